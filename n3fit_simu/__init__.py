@@ -1,0 +1,1 @@
+"""Fits of PDFs together with new-physics parameters: the command and the engines."""

@@ -1,0 +1,43 @@
+"""Keeps every test offline, and away from the user's own profile, PDFs and cache."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    # The host reads its profile on import, so this cannot wait for a fixture.
+    scratch = tempfile.TemporaryDirectory(prefix="simufit-tests-")
+    config.add_cleanup(scratch.cleanup)
+    share = Path(scratch.name)
+    (share / "theories").mkdir()
+    (share / "lhapdf").mkdir()
+    profile = [f"nnpdf_share: {share}", "reports_root_url: ''"]
+    for resource in ("fit", "hyperscan", "theory", "eko", "photon_qed", "lhapdf", "nnpdf_pdfs"):
+        profile.append(f"{resource}_urls: []")
+    if SHARED_DATA.is_dir():
+        (share / "theories/theory_200").symlink_to(SHARED_DATA / "theories/theory_200")
+        (share / "lhapdf/nnpdf40-like").symlink_to(SHARED_DATA / "lhapdf/nnpdf40-like")
+        profile.append(f"data_path: [{SHARED_DATA / 'commondata/yaml'}]")
+    (share / "nnprofile.yaml").write_text("\n".join(profile))
+    os.environ["NNPDF_PROFILE_PATH"] = str(share / "nnprofile.yaml")
+    os.environ["LHAPDF_DATA_PATH"] = str(share / "lhapdf")
+    # Parallel workers inherit the variable, and so build the built-in theory once.
+    os.environ.setdefault("SIMUFIT_CACHE", str(share / "cache"))
+    os.environ["MPLBACKEND"] = "Agg"
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Published files for validation, which the project does not ship."""
+    if not SHARED_DATA.is_dir():
+        pytest.skip(f"needs the validation files in {SHARED_DATA}")
+    return SHARED_DATA

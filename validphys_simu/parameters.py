@@ -1,0 +1,52 @@
+"""What a runcard says about the fitted parameters."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Constant:
+    value: float = 0.0
+
+
+@dataclass(frozen=True)
+class Uniform:
+    minval: float
+    maxval: float
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    mean: float
+    std_dev: float
+
+
+@dataclass(frozen=True)
+class Analytic:
+    """Start at the least-squares solution for `analytic_initialisation_pdf`."""
+
+
+@dataclass(frozen=True)
+class TableNode:
+    """A theory whose tables were computed with the parameter at `value`."""
+
+    theoryid: int | str
+    value: float
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One entry of `simu_parameters`. All values are in physical units."""
+
+    name: str
+    # Operator → its coefficient per unit of the parameter. Empty for a parameter in the tables.
+    linear_combination: Mapping[str, float] = field(default_factory=dict, hash=False)
+    scale: float | None = None
+    initialisation: Constant | Uniform | Gaussian | Analytic = Constant()
+    fixed: float | None = None
+    range: tuple[float, float] = (-math.inf, math.inf)
+    prior: Gaussian | None = None
+    theories: tuple[TableNode, ...] = ()
+    latex: str | None = None
+    plot_scale: float = 1.0
