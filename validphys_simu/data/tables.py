@@ -1,0 +1,84 @@
+"""FK tables as dense arrays, cut and with their C-factors."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from validphys.convolution import NFK
+from validphys.core import DataSetSpec, FKTableSpec
+from validphys.fkparser import load_fktable
+
+from validphys_simu.cache import cached, digest
+from validphys_simu.data.digests import file_digests
+from validphys_simu.data.specs import kept_points, table_files
+from validphys_simu.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class DenseTable:
+    """T_n = Σ values[n, c, i] · xf_a(x_i), or Σ values[n, c, i, j] · xf_a(x_i) · xf_b(x_j).
+
+    The denominator of a normalised distribution may have a single point, which broadcasts.
+    """
+
+    xgrid: np.ndarray
+    channels: np.ndarray  # (channel, 1 or 2): a or (a, b), indices in the 14 FK flavours
+    values: np.ndarray  # (point, channel, x[, x])
+    q0: float
+    polarised: bool = False
+
+    @property
+    def hadronic(self) -> bool:
+        return self.channels.shape[1] == 2
+
+
+def dataset_tables(dataset: DataSetSpec) -> tuple[DenseTable, ...]:
+    """One table per operand of `dataset.op`; none for a dataset with fixed predictions."""
+    if not dataset.fkspecs:
+        return ()
+    points = kept_points(dataset)
+    return cached(
+        "tables",
+        tables_digest(dataset),
+        lambda: tuple(_dense_table(spec, points, dataset.name) for spec in dataset.fkspecs),
+    )
+
+
+def tables_digest(dataset: DataSetSpec) -> str:
+    """A hash of all that the SM predictions depend on, except the PDF. Parses no table."""
+    operands = [
+        (spec.metadata, [path.name for path in files], file_digests(files))
+        for spec in dataset.fkspecs
+        for files in [table_files(spec) + _cfactor_files(spec)]
+    ]
+    fixed = getattr(dataset, "fixed_predictions", None)
+    return digest(file_digests([Path(__file__)]), dataset.op, kept_points(dataset), operands, fixed)
+
+
+def _cfactor_files(spec: FKTableSpec) -> list[Path]:
+    if spec.legacy:
+        return list(spec.cfactors)
+    return [path for of_one_table in spec.cfactors for path in of_one_table]
+
+
+def _dense_table(spec: FKTableSpec, points: np.ndarray, dataset_name: str) -> DenseTable:
+    # Past the host's cache, which would keep every table's DataFrame for the whole process.
+    table = load_fktable.__wrapped__(spec)
+    if table.protected:
+        points = np.zeros(1, dtype=int)
+    if (absent := np.setdiff1d(points, table.data_index)).size:
+        raise InputError(
+            f"{table_files(spec)[0]} has no prediction for points {absent.tolist()} of "
+            f"{dataset_name} (counting from 0). Cut them, as `use_cuts: internal` may do."
+        )
+
+    columns = table.sigma.columns.to_numpy(dtype=int)
+    channels = np.column_stack(np.divmod(columns, NFK)) if table.hadronic else columns[:, None]
+    point, *nodes = (table.sigma.index.get_level_values(n) for n in table.sigma.index.names)
+    row = pd.Index(points).get_indexer(point)
+    kept = row >= 0
+    values = np.zeros((len(points), len(channels)) + (len(table.xgrid),) * len(nodes))
+    values[row[kept], :, *(node[kept] for node in nodes)] = table.sigma.to_numpy()[kept]
+    polarised = "PolPDF" in (table.convolution_types or ())
+    return DenseTable(table.xgrid, channels, values, float(table.Q0), polarised)

@@ -1,0 +1,21 @@
+"""Theories that nnpdf has no card for."""
+
+from importlib import import_module
+
+from validphys.core import TheoryIDSpec
+
+# SIMUnet's theory 270 has the settings of NNPDF4.0's theory 200, and more tables.
+SIMUNET_THEORY, NNPDF40_THEORY = 270, 200
+
+
+class BuiltinTheory(TheoryIDSpec):
+    """A theory that the plugin computes. Its id is a name, so it cannot shadow an official one."""
+
+    def get_description(self) -> dict:
+        return import_module("validphys_simu.theory").theory_description(self.id)
+
+
+class SimunetTheory(TheoryIDSpec):
+    def get_description(self) -> dict:
+        twin = TheoryIDSpec(NNPDF40_THEORY, self.path, self.dbpath)
+        return {**twin.get_description(), "ID": self.id}

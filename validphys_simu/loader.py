@@ -1,0 +1,225 @@
+"""Where theories, PDFs, fits and data are found."""
+
+import difflib
+import logging
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from validphys import lhaindex
+from validphys.core import CommonDataSpec, FitSpec, TheoryIDSpec
+from validphys.loader import (
+    CfactorNotFound,
+    DataNotFoundError,
+    FallbackLoader,
+    Loader,
+    LoaderError,
+    LoadFailedError,
+)
+
+from validphys_simu.data.specs import (
+    SimuDataSet,
+    SimuIntegrabilitySet,
+    SimuPositivitySet,
+    table_files,
+)
+from validphys_simu.data.theories import (
+    NNPDF40_THEORY,
+    SIMUNET_THEORY,
+    BuiltinTheory,
+    SimunetTheory,
+)
+from validphys_simu.errors import InputError, MissingResource
+from validphys_simu.pdfs import FolderPDF
+
+log = logging.getLogger(__name__)
+
+# What the host raises when a resource is neither on disk nor, if it may download, on a server.
+_NOT_FOUND = (LoaderError, OSError)
+
+
+class FolderFit(FitSpec):
+    """A fit in any folder, whose PDF is the set that postfit left inside it."""
+
+    def as_input(self) -> dict:
+        card = super().as_input()
+        if grids := postfit_set(self.path):
+            return card | {"pdf": {"id": str(grids), "label": self.label}}
+        return card
+
+
+def postfit_set(fit_folder: Path) -> Path | None:
+    """The folder of a fit's LHAPDF set, which keeps its name if the fit is renamed."""
+    infos = sorted(fit_folder.glob("postfit/*/*.info"), key=lambda p: p.stem != fit_folder.name)
+    return infos[0].parent if infos else None
+
+
+class SimuLoader(Loader):
+    """Finds resources on this machine. What is missing raises an error that says how to get it."""
+
+    host_class: type[Loader] = Loader
+
+    def __init__(self, profile: Any = None):
+        super().__init__(profile)
+        # A stock loader looks for official resources, so that its downloads come before our errors.
+        self._host = self.host_class(self.nnprofile)
+        self._theories: dict[str, TheoryIDSpec] = {}
+
+    def check_theoryID(self, theoryID: int | str) -> TheoryIDSpec:
+        name = str(theoryID)
+        if name not in self._theories:
+            self._theories[name] = self._find_theory(name)
+        return self._theories[name]
+
+    def _find_theory(self, name: str) -> TheoryIDSpec:
+        if not name.isdecimal():
+            theory = import_module("validphys_simu.theory")
+            if theory.is_builtin(name):
+                return BuiltinTheory(name, theory.theory_folder(name), self.theorydb_folder)
+            raise InputError(f"theoryid '{name}' must be an NNPDF theory's number, or 'builtin'.")
+        number = int(name)
+        if number != SIMUNET_THEORY and not (self.theorydb_folder / f"{number}.yaml").exists():
+            raise InputError(f"theoryid {number} is not a theory that nnpdf has a card for.")
+        try:
+            found = self._host.check_theoryID(number)
+        except _NOT_FOUND as error:
+            if number == SIMUNET_THEORY:
+                log.warning("Theory 270 is not installed. Using 200, which has the same settings.")
+                return self.check_theoryID(NNPDF40_THEORY)
+            raise MissingResource(
+                f"Theory {number} is not in {self._theories_path}. Get it with "
+                f"`vp-get theoryID {number}`, or use `theoryid: builtin`, which needs no download."
+            ) from error
+        return (
+            SimunetTheory(number, found.path, found.dbpath) if number == SIMUNET_THEORY else found
+        )
+
+    def check_fit(self, fitname: str | Path) -> FolderFit:
+        """A fit by the path of its folder, or by its name in the profile's `results_path`."""
+        folder = self._local_fit(str(fitname))
+        if folder is None:
+            try:
+                folder = self._host.check_fit(str(fitname)).path
+            except _NOT_FOUND as error:
+                raise MissingResource(
+                    f"The fit '{fitname}' is neither a folder here nor in {self.resultspath}. "
+                    "Give the path of its folder, or get a published fit with `vp-get fit NAME`."
+                ) from error
+        return FolderFit(folder.name, folder)
+
+    def _local_fit(self, name: str) -> Path | None:
+        here, installed = Path(name).expanduser(), self.resultspath / name
+        if name == here.name and installed.is_dir():
+            if here.is_dir() and not here.samefile(installed):
+                log.warning(
+                    f"Using the installed fit {installed}. For the one here, write ./{name}"
+                )
+            return installed
+        return here.resolve() if here.is_dir() else None
+
+    def check_pdf(self, name: str | Path) -> FolderPDF:
+        """An installed set, the built-in t0 set, a fit's set, or the folder of a set."""
+        name = str(name)
+        if name == "simu-t0":
+            return FolderPDF(import_module("validphys_simu.theory").t0_folder())
+        if "/" not in name and lhaindex.isinstalled(name):
+            folder = Path(lhaindex.finddir(name))
+        elif local := self._local_fit(name):
+            folder = postfit_set(local) or local
+        else:
+            try:
+                folder = self._host.check_pdf(name).infopath.parent
+            except _NOT_FOUND as error:
+                raise MissingResource(
+                    f"The PDF set '{name}' is not installed, and is not a folder. Get it with "
+                    f"`vp-get pdf {name}`, or unpack it in {lhaindex.get_lha_datapath()}."
+                    + _suggestion(name, [*self.available_pdfs, "simu-t0"])
+                ) from error
+        if not (folder / f"{folder.name}.info").is_file():
+            raise MissingResource(
+                f"{folder} holds no LHAPDF set: {folder.name}.info is missing. "
+                "A fit has its set once `simufit evolve` and `postfit` have run."
+            )
+        return FolderPDF(folder)
+
+    def check_commondata(
+        self,
+        setname: str,
+        sysnum: Any = None,
+        use_fitcommondata: bool = False,
+        fit: FitSpec | None = None,
+        variant: Any = None,
+    ) -> CommonDataSpec:
+        try:
+            return super().check_commondata(setname, sysnum, use_fitcommondata, fit, variant)
+        except (DataNotFoundError, ValueError) as error:
+            raise InputError(f"Dataset {setname}: {error}") from error
+
+    def _check_theory_old_or_new(
+        self, theoryid: TheoryIDSpec, commondata: CommonDataSpec, cfac: Any
+    ) -> tuple:
+        try:
+            specs, operation = super()._check_theory_old_or_new(theoryid, commondata, cfac)
+        except CfactorNotFound as error:
+            raise MissingResource(f"`cfac` of {commondata.name}: {error}") from error
+        except LoadFailedError as error:
+            raise _no_table(theoryid, commondata, str(error)) from error
+        for spec in specs if isinstance(specs, list | tuple) else [specs]:
+            for path in table_files(spec):
+                if not path.exists():
+                    raise _no_table(theoryid, commondata, f"{path} is missing")
+        return specs, operation
+
+    def check_dataset(self, name: str, **options: Any) -> SimuDataSet:
+        spec = super().check_dataset(name, **options)
+        fields = (
+            "name",
+            "commondata",
+            "fkspecs",
+            "thspec",
+            "cuts",
+            "frac",
+            "op",
+            "weight",
+            "rules",
+        )
+        return SimuDataSet(**{field: getattr(spec, field) for field in fields})
+
+    def check_posset(
+        self, theoryID: int | str, setname: str, postlambda: float, rules: Any
+    ) -> SimuPositivitySet:
+        commondata, tables, thspec = self._check_lagrange_multiplier_set(theoryID, setname)
+        return SimuPositivitySet(setname, commondata, tables, postlambda, thspec, rules)
+
+    def check_integset(
+        self, theoryID: int | str, setname: str, postlambda: float, rules: Any
+    ) -> SimuIntegrabilitySet:
+        commondata, tables, thspec = self._check_lagrange_multiplier_set(theoryID, setname)
+        return SimuIntegrabilitySet(setname, commondata, tables, postlambda, thspec, rules)
+
+
+class DownloadingLoader(SimuLoader, FallbackLoader):
+    """Also downloads what is missing, from the servers that the nnpdf profile lists."""
+
+    host_class = FallbackLoader
+
+
+class SimuEnvironmentMixin:
+    """Precedes a host Environment, and swaps its loader for ours with the same network policy."""
+
+    def __init__(self, *args: Any, **kwargs: Any):
+        super().__init__(*args, **kwargs)
+        downloads = isinstance(self.loader, FallbackLoader)
+        self.loader: SimuLoader = DownloadingLoader() if downloads else SimuLoader()
+
+
+def _no_table(theoryid: TheoryIDSpec, commondata: CommonDataSpec, cause: str) -> MissingResource:
+    return MissingResource(
+        f"{theoryid} has no FK table for {commondata.name} ({cause}). Use a theory that has one, "
+        "or set `use_fixed_predictions: true` if the dataset has a SIMU file."
+    )
+
+
+def _suggestion(name: str, known: list[str]) -> str:
+    close = difflib.get_close_matches(name, known)
+    return f" Did you mean {' or '.join(close)}?" if close else ""
