@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from validphys_simu.polynomial import Polynomial
+
 
 @dataclass(frozen=True)
 class Constant:
@@ -45,8 +47,19 @@ class Parameter:
     scale: float | None = None
     initialisation: Constant | Uniform | Gaussian | Analytic = Constant()
     fixed: float | None = None
+    # For a parameter in the tables, this lies within the values of `theories`, which ascend.
     range: tuple[float, float] = (-math.inf, math.inf)
     prior: Gaussian | None = None
     theories: tuple[TableNode, ...] = ()
     latex: str | None = None
     plot_scale: float = 1.0
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """One entry of `simu_constraints`: f(c) ≥ 0, where f is `polynomial` at its only point."""
+
+    polynomial: Polynomial
+    # The loss gains penalty · max(0, −f).
+    penalty: float = 1e6
+    veto: bool = True

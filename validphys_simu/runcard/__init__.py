@@ -1,0 +1,77 @@
+"""Fit runcards as plain, validated data in one spelling. docs/runcard.md lists the keys."""
+
+import functools
+import logging
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+from validphys_simu.errors import InputError
+from validphys_simu.parameters import Constraint, Parameter
+from validphys_simu.runcard import parameter_keys, rules, schema
+from validphys_simu.runcard.translation import setting, translate
+from validphys_simu.textfiles import read_text, yaml_strings
+
+__all__ = ["constraints_of", "parameters_of", "read_fit_card", "read_stored_card", "setting"]
+
+log = logging.getLogger(__name__)
+
+MAX_CARD_MEGABYTES = 2
+
+
+def read_fit_card(path: Path | str) -> dict[str, Any]:
+    """The card to fit. Raises InputError with every problem, and logs what it translated."""
+    place = rules.Place()
+    card = examine_card(Path(path), place)
+    place.raise_problems(path)
+    for note in place.notes:
+        log_once(note)
+    return card
+
+
+def read_stored_card(path: Path | str) -> dict[str, Any]:
+    """The `filter.yml` of a finished fit, translated like `read_fit_card`.
+
+    Any version of n3fit or SIMUnet may have run it, so only faults in its parameters are errors.
+    """
+    place = rules.Place()
+    card = examine_card(Path(path), place)
+    rules.Place(problems=[p for p in place.problems if p.startswith("simu_")]).raise_problems(path)
+    return _load(Path(path)) | card
+
+
+def examine_card(path: Path, place: rules.Place) -> dict[str, Any]:
+    """The valid part of a card. What is wrong with the rest is recorded in `place`."""
+    card: dict[str, Any] = rules.mapping(schema.FIT_KEYS)(_load(path), place)
+    if not place.problems:
+        names = [entry["name"] for entry in card.get("simu_parameters", ())]
+        constraints = card.get("simu_constraints", ())
+        parameter_keys.check_constraints(constraints, names, place / "simu_constraints")
+    translate(card, place)
+    return card
+
+
+def parameters_of(card: dict[str, Any]) -> tuple[Parameter, ...]:
+    return parameter_keys.build_parameters(card.get("simu_parameters"))
+
+
+def constraints_of(card: dict[str, Any]) -> tuple[Constraint, ...]:
+    names = [parameter.name for parameter in parameters_of(card)]
+    return parameter_keys.build_constraints(card.get("simu_constraints"), names)
+
+
+@functools.cache
+def log_once(note: str) -> None:
+    log.warning(note)
+
+
+def _load(path: Path) -> dict[str, Any]:
+    text = read_text(path, MAX_CARD_MEGABYTES)
+    if not isinstance(yaml_strings(text, path), dict):
+        raise InputError(f"{path}: a runcard must be a mapping of keys to values.")
+    try:
+        # The host's loader, so that every value has the type that the host would give it.
+        return YAML(typ="safe").load(text)
+    except (YAMLError, ValueError, LookupError) as error:
+        raise InputError(f"{path}: bad YAML: {error}") from None

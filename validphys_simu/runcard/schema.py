@@ -1,0 +1,209 @@
+"""Every key that a fit runcard may have: the host's, SIMUnet's and ours."""
+
+from typing import Any
+
+from validphys_simu.runcard import parameter_keys
+from validphys_simu.runcard.parameter_keys import injection_list, theory_id
+from validphys_simu.runcard.rules import (
+    Invalid,
+    Place,
+    Rule,
+    anything,
+    boolean,
+    list_of,
+    mapping,
+    number,
+    obsolete,
+    one_of,
+    optional,
+    positive,
+    real,
+    refused,
+    text,
+    whole_or_nothing,
+)
+
+
+def _each(rule: Rule, keys: str) -> dict[str, Rule]:
+    return dict.fromkeys(keys.split(), rule)
+
+
+def _retired(replacement: str) -> Rule:
+    return refused(f"SIMUnet retired this spelling. Use {replacement}.")
+
+
+def _names(value: Any, place: Place) -> Any:
+    return (text if isinstance(value, str) else list_of(text))(value, place)
+
+
+def _interval(value: Any, place: Place) -> list[float]:
+    ends = whole_or_nothing(list_of(real))(value, place)
+    if len(ends) != 2 or ends[0] > ends[1]:
+        raise Invalid("must be [low, high].")
+    return ends
+
+
+def _cfactors(value: Any, place: Place) -> list[str]:
+    return list_of(text)([value] if isinstance(value, str) else value or [], place)
+
+
+def _pdf(value: Any, place: Place) -> Any:
+    labelled = mapping({"id": text, "label": anything}, ["id"])
+    return (labelled if isinstance(value, dict) else text)(value, place)
+
+
+_fraction = number(0, 1)
+_count = number(1, whole=True)
+_seed = number(0, 2**32 - 1, whole=True)
+
+SIMU_DATASET_KEYS = {
+    "simu_fac": optional(text),
+    "contamination": optional(text),
+    "use_fixed_predictions": boolean,
+    "bsm_sector": optional(text),
+}
+
+dataset_entry = mapping(
+    {
+        "dataset": text,
+        "variant": optional(_names),
+        "sys": optional(anything),
+        "cfac": _cfactors,
+        "frac": _fraction,
+        "weight": number(0),
+        "custom_group": anything,
+        **SIMU_DATASET_KEYS,
+        # The theory's folder tells which format its tables have.
+        "new_commondata": obsolete,
+        "bsm_order": _retired(
+            "'simu_fac: EFT_LO' or 'simu_fac: EFT_NLO', and 'simu_order: 2' for quadratic terms"
+        ),
+        **_each(_retired("'simu_fac: EFT_LO' or 'simu_fac: EFT_NLO'"), "bsm_fac bsm_fac_qcd_on"),
+    },
+    required=["dataset"],
+)
+
+SIMU_KEYS = {
+    "simu_parameters": parameter_keys.parameter_list,
+    "simu_order": parameter_keys.order,
+    "simu_constraints": parameter_keys.constraint_list,
+    "simu_injection": injection_list,
+    **_each(boolean, "fixed_pdf_fit freeze_pdf fixed_bsm use_th_covmat analytic_check"),
+    **_each(boolean, "analytic_initialisation automatic_scale_choice"),
+    **_each(optional(text), "frozen_pdf analytic_initialisation_pdf analytic_pdf"),
+    "bsm_initialisation_seed": _seed,
+    "bsm_fac_initialisation_seed": obsolete,
+    **_each(_retired("'simu_parameters'"), "bsm_fac_data fit_cfactors eft_coefficients"),
+    "cfactorscale": _retired("'scale' in each entry of 'simu_parameters'"),
+    "bsm_sector_data": lambda value, place: (
+        _retired("'simu_parameters', and 'simu_fac' on each dataset") if value else obsolete
+    )(value, place),
+    "fixed_observable_inputs": _retired("'use_fixed_predictions: true' in 'dataset_inputs'"),
+}
+
+_schedule = _each(optional(positive), "initial multiplier")
+_hyperparameters = {
+    "nodes_per_layer": whole_or_nothing(list_of(_count)),
+    "activation_per_layer": whole_or_nothing(_names),
+    "layer_type": one_of("dense", "dense_per_flavour"),
+    "initializer": one_of("glorot_normal", "glorot_uniform", "random_uniform"),
+    "dropout": _fraction,
+    **_each(anything, "regularizer regularizer_args"),
+    "optimizer": mapping(
+        {
+            "optimizer_name": one_of(
+                "Nadam", "Adam", "Amsgrad", "Adamax", "RMSprop", "Adagrad", "Adadelta", "SGD"
+            ),
+            "learning_rate": number(0),
+            "clipnorm": optional(positive),
+        },
+        required=["optimizer_name"],
+    ),
+    "epochs": _count,
+    "stopping_patience": _fraction,
+    "stopping_delta": number(0),
+    "threshold_chi2": positive,
+    "feature_scaling_points": optional(_count),
+    "interpolation_points": refused("nnpdf renamed this key. Use 'feature_scaling_points'."),
+    "positivity": mapping({**_schedule, "threshold": real}),
+    "integrability": mapping(_schedule),
+}
+
+_flavour = mapping(
+    {
+        "fl": text,
+        "trainable": boolean,
+        **_each(_interval, "smallx largex"),
+        **_each(obsolete, "pos mutsize mutprob"),
+    },
+    required=["fl", "smallx", "largex"],
+)
+
+_penalty_sets = list_of(
+    mapping({"dataset": text, **_each(number(0), "maxlambda poslambda")}, ["dataset"])
+)
+
+# The host looks these up from the innermost namespace outwards, so they work at the top level
+# and inside `datacuts`, `theory`, `closuretest` or `fitting`.
+_SETTINGS = {
+    "t0pdfset": _pdf,
+    **_each(theory_id, "theoryid t0theoryid"),
+    **_each(optional(real), "q2min w2min maxTau norm_threshold threshold"),
+    **_each(_seed, "trvlseed nnseed mcseed filterseed"),
+    **_each(boolean, "genrep same_trvl_per_replica savepseudodata diagonal_basis use_t0"),
+    **_each(boolean, "use_t0_sampling use_t0_fitting separate_multiplicative"),
+    **_each(boolean, "resample_negative_pseudodata use_weights_in_covmat allow_legacy_names"),
+    **_each(boolean, "parallel_models double_precision debug check_plotting"),
+    "diagonal_frac": _fraction,
+    "maxcores": optional(_count),
+    **_each(optional(text), "save load load_weights_from_fit metadata_group data_grouping"),
+    "parameters": mapping(_hyperparameters),
+    "fitbasis": text,
+    "basis": whole_or_nothing(list_of(_flavour)),
+    **_each(anything, "sum_rules use_cuts tensorboard debug_options unpolarized_bc"),
+    **_each(anything, "filter_rules added_filter_rules drop_internal_rules filter_defaults"),
+    **_each(anything, "default_filter_rules default_filter_rules_recorded_spec_"),
+    **_each(anything, "default_filter_settings default_filter_settings_recorded_spec_"),
+    **_each(anything, "data_grouping_recorded_spec_ cuts_intersection_spec"),
+    **_each(anything, "cut_similarity_threshold do_not_require_similarity_for"),
+    **_each(obsolete, "seed rngalgo fitmethod ngen nmutants paramtype nnodes"),
+    **_each(obsolete, "combocuts jetptcut_tev jetptcut_lhc jetycut_lhc jetycut_tev"),
+    **_each(obsolete, "dymasscut_min dymasscut_max jetcfactcut"),
+}
+
+_closure = {
+    **_each(boolean, "fakedata fakenoise inconsistent_fakedata"),
+    "fakepdf": _pdf,
+    "faketheoryid": theory_id,
+    "contamination_parameters": injection_list,
+    "inconsistent_data_settings": anything,
+    **_each(obsolete, "errorsize rancutprob rancutmethod rancuttrnval printpdf4gen"),
+}
+
+_theory_covmat = {
+    **_each(boolean, "use_thcovmat_in_fitting use_thcovmat_in_sampling"),
+    "point_prescriptions": optional(list_of(text)),
+    "point_prescription": refused("nnpdf now takes a list. Use 'point_prescriptions'."),
+    **_each(anything, "user_covmat_path mult_factor mult_factor_user_covmat pdf dataspecs"),
+    **_each(anything, "theoryids pc_parameters pc_included_procs pc_excluded_datasets"),
+    **_each(obsolete, "use_scalevar_uncertainties use_user_uncertainties"),
+}
+
+FIT_KEYS = {
+    "dataset_inputs": list_of(dataset_entry),
+    "experiments": refused("nnpdf retired this key. List the datasets in 'dataset_inputs'."),
+    **SIMU_KEYS,
+    "contamination_parameters": refused(
+        "in a fit this goes inside 'closuretest'. For measured data, use 'simu_injection'."
+    ),
+    **_SETTINGS,
+    **_each(mapping(_SETTINGS), "datacuts theory fitting"),
+    "closuretest": optional(mapping(_SETTINGS | _closure)),
+    "theorycovmatconfig": mapping(_SETTINGS | _theory_covmat),
+    "positivity": mapping({"posdatasets": optional(_penalty_sets)}, ["posdatasets"]),
+    "integrability": mapping({"integdatasets": optional(_penalty_sets)}, ["integdatasets"]),
+    **_each(anything, "description meta inconsistent_data_settings"),
+    # The host's engine reads these sections, and checks them itself.
+    **_each(anything, "fiatlux positivity_bound hyperscan_config kfold trial_specs"),
+    "lhagrid": obsolete,
+}

@@ -1,0 +1,94 @@
+"""Brings the spellings of both SIMUnet releases to one, in a card whose values are clean."""
+
+from typing import Any
+
+from nnpdf_data.validphys_compatibility import legacy_to_new_mapping
+
+from validphys_simu.runcard.rules import Place
+from validphys_simu.runcard.schema import SIMU_DATASET_KEYS, SIMU_KEYS
+
+_SYNONYMS = {"freeze_pdf": "fixed_pdf_fit", "analytic_pdf": "analytic_initialisation_pdf"}
+
+
+def translate(card: dict[str, Any], place: Place) -> None:
+    """Edits `card`. A second pass changes nothing."""
+    _choose_split(card, place)
+    for entry in card.get("dataset_inputs", ()):
+        _rename_dataset(entry, (place / "dataset_inputs")[entry["dataset"]])
+    for old, new in _SYNONYMS.items():
+        if old in card and card.setdefault(new, card[old]) != card[old]:
+            place.problem(f"'{old}' and '{new}' are one setting, and disagree. Keep one.")
+        card.pop(old, None)
+    if card.get("frozen_pdf") and not card.setdefault("fixed_pdf_fit", True):
+        place.problem("'frozen_pdf' fixes the PDF, but 'fixed_pdf_fit' is false. Remove one.")
+    _spread_over_parameters(card, place)
+    for key in ("simu_parameters", "simu_constraints", "simu_injection"):
+        if card.get(key) == []:
+            del card[key]
+
+
+def _choose_split(card: dict[str, Any], place: Place) -> None:
+    """nnpdf 4.1 splits eigenmodes by default and then ignores `frac`; SIMUnet split by `frac`."""
+    entries = card.get("dataset_inputs", ())
+    has_frac = any("frac" in entry for entry in entries)
+    # Today's n3fit rejects legacy names, so a card that has them was written for the old split.
+    is_old = any(entry["dataset"] in legacy_to_new_mapping for entry in entries)
+    is_simunet = (
+        any(key in card for key in SIMU_KEYS)
+        or any(key in entry for entry in entries for key in SIMU_DATASET_KEYS)
+        or str(setting(card, "theoryid")).startswith(("270", "builtin"))
+    )
+    has_chosen = any(setting(card, key) is not None for key in ("diagonal_basis", "diagonal_frac"))
+    if not has_chosen and (is_old or (is_simunet and has_frac)):
+        card["diagonal_basis"] = False
+        place.note("'diagonal_basis' is taken as false, as in SIMUnet, so that 'frac' applies.")
+    elif has_frac and setting(card, "diagonal_basis") is not False:
+        place.note(
+            "'frac' has no effect: as in n3fit, 'diagonal_frac' splits the eigenmodes of all data."
+            " Set 'diagonal_basis: false' to split by 'frac'."
+        )
+
+
+def setting(card: dict[str, Any], key: str) -> Any:
+    """The value of `key` in the namespace where the host fits, or None."""
+    for section in ("fitting", "closuretest", "theory", "datacuts"):
+        if isinstance(card.get(section), dict) and key in card[section]:
+            return card[section][key]
+    return card.get(key)
+
+
+def _rename_dataset(entry: dict[str, Any], place: Place) -> None:
+    system = entry.pop("sys", None)
+    if system is not None and entry.get("variant") is not None:
+        place.problem("'sys' is the old spelling of 'variant'. Keep one.")
+    current = legacy_to_new_mapping.get(entry["dataset"], {})
+    variant = current.get("variant")
+    if system is not None and str(system) != "DEFAULT":
+        if variant is None:
+            place.problem("'sys' works with legacy names that have a variant only. Use 'variant'.")
+        else:
+            variant = f"{variant}_{system}"
+    if current:
+        entry["dataset"] = str(current["dataset"])
+    # In the host too, a name that implies nuclear uncertainties overrides the variant.
+    if variant is not None and (entry.get("variant") is None or variant == "legacy_dw"):
+        entry["variant"] = str(variant)
+
+
+def _spread_over_parameters(card: dict[str, Any], place: Place) -> None:
+    all_analytic = card.pop("analytic_initialisation", False)
+    all_fixed = card.pop("fixed_bsm", False)
+    for entry in card.get("simu_parameters", ()):
+        if all_analytic:
+            entry["initialisation"] = {"type": "analytic"}
+        start = entry.get("initialisation", {"type": "constant", "value": 0.0})
+        if all_fixed and "fixed" not in entry:
+            if start["type"] == "constant" and (
+                "initialisation" in entry or "theories" not in entry
+            ):
+                entry["fixed"] = start["value"]
+            else:
+                place.problem(
+                    f"'fixed_bsm' needs a constant start, which '{entry['name']}' lacks."
+                    " Give it 'fixed: VALUE'."
+                )

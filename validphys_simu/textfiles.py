@@ -1,0 +1,122 @@
+"""Users' text and YAML files, read within limits."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from validphys_simu.errors import InputError
+
+MAX_DEPTH = 30
+# Aliases can multiply: a few lines may stand for billions of values.
+MAX_ALIASED_VALUES = 1_000_000
+
+
+def check_size(path: Path, max_megabytes: int) -> None:
+    if not path.is_file():
+        raise InputError(f"{path}: {'not a file' if path.exists() else 'no such file'}.")
+    if path.stat().st_size > max_megabytes * 10**6:
+        raise InputError(f"{path}: larger than the limit of {max_megabytes} MB.")
+
+
+def read_text(path: Path, max_megabytes: int) -> str:
+    check_size(path, max_megabytes)
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: not UTF-8 (byte {error.start}). Save it as UTF-8.") from None
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
+
+
+def yaml_strings(text: str, path: Path) -> Any:
+    """A YAML document as dicts, lists and strings, with no type guessed for any scalar.
+
+    Working on the parser's events enforces the limits before anything is expanded, and is an
+    order of magnitude quicker than a loader on long rows of numbers.
+    """
+    parser = yaml.CBaseLoader(text)
+    try:
+        documents = _Tree(parser).documents()
+    except yaml.MarkedYAMLError as error:
+        marks = [mark for mark in (error.context_mark, error.problem_mark) if mark]
+        lines = " to ".join(dict.fromkeys(str(mark.line + 1) for mark in marks))
+        hint = " Indent with spaces, not tabs." if "\t" in text else ""
+        raise InputError(f"{path}, line {lines}: bad YAML: {error.problem}.{hint}") from None
+    except yaml.reader.ReaderError as error:
+        raise InputError(f"{path}: not text: {error.reason}. Save it as UTF-8.") from None
+    if len(documents) != 1:
+        raise InputError(f"{path}: {'holds several YAML documents' if documents else 'is empty'}.")
+    return documents[0]
+
+
+class _Tree:
+    def __init__(self, parser: Any):
+        self.next_event = parser.get_event
+        self.anchors: dict[str, tuple[Any, int]] = {}
+        self.n_values = 0
+        self.n_aliased = 0
+
+    def documents(self) -> list[Any]:
+        documents = []
+        while event := self.next_event():
+            if isinstance(event, yaml.DocumentStartEvent):
+                documents.append(self.node(self.next_event(), 0))
+        return [document for document in documents if document != ""]
+
+    def node(self, event: Any, depth: int) -> Any:
+        if depth > MAX_DEPTH:
+            raise _refusal(f"nested deeper than the limit of {MAX_DEPTH} levels", event)
+        if isinstance(event, yaml.AliasEvent):
+            return self.alias(event)
+        before = self.n_values
+        self.n_values += 1
+        if isinstance(event, yaml.ScalarEvent):
+            value = event.value
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = self.sequence(depth + 1)
+        else:
+            value = self.mapping(depth + 1)
+        if event.anchor:
+            self.anchors[event.anchor] = value, self.n_values - before
+        return value
+
+    def alias(self, event: Any) -> Any:
+        if event.anchor not in self.anchors:
+            raise _refusal(f"the alias *{event.anchor} has no complete anchor before it", event)
+        value, size = self.anchors[event.anchor]
+        self.n_values += size
+        self.n_aliased += size
+        if self.n_aliased > MAX_ALIASED_VALUES:
+            raise _refusal(f"aliases repeat over the limit of {MAX_ALIASED_VALUES:,} values", event)
+        return value
+
+    def sequence(self, depth: int) -> list[Any]:
+        items = []
+        while type(event := self.next_event()) is not yaml.SequenceEndEvent:
+            if type(event) is yaml.ScalarEvent and not event.anchor:  # spares a call per number
+                items.append(event.value)
+                self.n_values += 1
+            else:
+                items.append(self.node(event, depth))
+        return items
+
+    def mapping(self, depth: int) -> dict[str, Any]:
+        items: dict[str, Any] = {}
+        while type(event := self.next_event()) is not yaml.MappingEndEvent:
+            key = self.node(event, depth)
+            if not isinstance(key, str):
+                raise _refusal("a key must be a name, not a list or a mapping", event)
+            if key.strip() in items:
+                raise _refusal(f"duplicate key '{key.strip()}'", event)
+            items[key.strip()] = self.node(self.next_event(), depth)
+        merged = items.pop("<<", [])
+        for defaults in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(defaults, dict):
+                raise _refusal("'<<' merges mappings only", event)
+            items = defaults | items
+        return items
+
+
+def _refusal(problem: str, event: Any) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
