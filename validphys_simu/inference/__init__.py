@@ -1,0 +1,1 @@
+"""The mathematics of the coefficients at given PDFs, in NumPy and SciPy."""
