@@ -1,28 +1,28 @@
 """Where theories, PDFs, fits and data are found."""
 
-import difflib
 import logging
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from nnpdf_data.coredata import generate_path_filtered_data
 from validphys import lhaindex
-from validphys.core import CommonDataSpec, FitSpec, TheoryIDSpec
+from validphys.core import FitSpec, TheoryIDSpec
 from validphys.loader import (
-    CfactorNotFound,
-    DataNotFoundError,
     FallbackLoader,
     Loader,
     LoaderError,
-    LoadFailedError,
 )
 
+from validphys_simu.data.catalogue import find_commondata, suggestion
+from validphys_simu.data.commondata import CachedCommonData
+from validphys_simu.data.cuts import EvaluatedCuts
 from validphys_simu.data.specs import (
     SimuDataSet,
     SimuIntegrabilitySet,
     SimuPositivitySet,
-    table_files,
 )
+from validphys_simu.data.table_files import Tables, find_tables
 from validphys_simu.data.theories import (
     NNPDF40_THEORY,
     SIMUNET_THEORY,
@@ -64,6 +64,14 @@ class SimuLoader(Loader):
         # A stock loader looks for official resources, so that its downloads come before our errors.
         self._host = self.host_class(self.nnprofile)
         self._theories: dict[str, TheoryIDSpec] = {}
+        self._commondata: dict[tuple, CachedCommonData] = {}
+        self._cuts: dict[tuple, EvaluatedCuts] = {}
+        # The user's `data_path`, to which the host appends its own data.
+        *extra, own = self.nnprofile["data_path"]
+        self.extra_folders = tuple(Path(folder).absolute() for folder in extra)
+        # A `simudata` folder keeps its sets one level down.
+        with_subfolders = (sub for top in self.extra_folders for sub in (top, top / "commondata"))
+        self.commondata_folders = (*filter(Path.is_dir, with_subfolders), Path(own))
 
     def check_theoryID(self, theoryID: int | str) -> TheoryIDSpec:
         name = str(theoryID)
@@ -133,7 +141,7 @@ class SimuLoader(Loader):
                 raise MissingResource(
                     f"The PDF set '{name}' is not installed, and is not a folder. Get it with "
                     f"`vp-get pdf {name}`, or unpack it in {lhaindex.get_lha_datapath()}."
-                    + _suggestion(name, [*self.available_pdfs, "simu-t0"])
+                    + suggestion(name, [*self.available_pdfs, "simu-t0"])
                 ) from error
         if not (folder / f"{folder.name}.info").is_file():
             raise MissingResource(
@@ -149,53 +157,52 @@ class SimuLoader(Loader):
         use_fitcommondata: bool = False,
         fit: FitSpec | None = None,
         variant: Any = None,
-    ) -> CommonDataSpec:
-        try:
-            return super().check_commondata(setname, sysnum, use_fitcommondata, fit, variant)
-        except (DataNotFoundError, ValueError) as error:
-            raise InputError(f"Dataset {setname}: {error}") from error
+    ) -> CachedCommonData:
+        """`sysnum` is unused, as in the host: `sys` has become a variant by now."""
+        if (setname, variant) not in self._commondata:
+            found = find_commondata(self.commondata_folders, setname, variant)
+            self._commondata[setname, variant] = found
+        commondata = self._commondata[setname, variant]
+        if not use_fitcommondata:
+            return commondata
+        if fit is None:
+            raise InputError("`use_fitcommondata` needs a `fit` to take the data from.")
+        return commondata.with_modified_data(*generate_path_filtered_data(fit.path, setname))
+
+    def check_internal_cuts(self, commondata: CachedCommonData, rules: Any) -> EvaluatedCuts:
+        key = (commondata, tuple(rules or ()), rules[0].defaults if rules else None)
+        if key not in self._cuts:
+            self._cuts[key] = EvaluatedCuts(commondata, rules)
+        return self._cuts[key]
 
     def _check_theory_old_or_new(
-        self, theoryid: TheoryIDSpec, commondata: CommonDataSpec, cfac: Any
-    ) -> tuple:
-        try:
-            specs, operation = super()._check_theory_old_or_new(theoryid, commondata, cfac)
-        except CfactorNotFound as error:
-            raise MissingResource(f"`cfac` of {commondata.name}: {error}") from error
-        except LoadFailedError as error:
-            raise _no_table(theoryid, commondata, str(error)) from error
-        for spec in specs if isinstance(specs, list | tuple) else [specs]:
-            for path in table_files(spec):
-                if not path.exists():
-                    raise _no_table(theoryid, commondata, f"{path} is missing")
-        return specs, operation
+        self, theoryid: TheoryIDSpec, commondata: CachedCommonData, cfac: Any
+    ) -> Tables:
+        return find_tables(self, theoryid, commondata, cfac)
 
     def check_dataset(self, name: str, **options: Any) -> SimuDataSet:
         spec = super().check_dataset(name, **options)
-        fields = (
-            "name",
-            "commondata",
-            "fkspecs",
-            "thspec",
-            "cuts",
-            "frac",
-            "op",
-            "weight",
-            "rules",
-        )
+        fields = ("name", "commondata", "fkspecs", "thspec", "cuts", "frac", "op", "weight")
         return SimuDataSet(**{field: getattr(spec, field) for field in fields})
 
     def check_posset(
         self, theoryID: int | str, setname: str, postlambda: float, rules: Any
     ) -> SimuPositivitySet:
-        commondata, tables, thspec = self._check_lagrange_multiplier_set(theoryID, setname)
-        return SimuPositivitySet(setname, commondata, tables, postlambda, thspec, rules)
+        return self._penalty_set(SimuPositivitySet, theoryID, setname, postlambda, rules)
 
     def check_integset(
         self, theoryID: int | str, setname: str, postlambda: float, rules: Any
     ) -> SimuIntegrabilitySet:
-        commondata, tables, thspec = self._check_lagrange_multiplier_set(theoryID, setname)
-        return SimuIntegrabilitySet(setname, commondata, tables, postlambda, thspec, rules)
+        return self._penalty_set(SimuIntegrabilitySet, theoryID, setname, postlambda, rules)
+
+    def _penalty_set(
+        self, kind: type, theoryID: int | str, name: str, maxlambda: float, rules: Any
+    ) -> Any:
+        commondata, tables, thspec = self._check_lagrange_multiplier_set(theoryID, name)
+        spec = kind(name, commondata, tables, maxlambda, thspec, rules)
+        spec.cuts = self.check_internal_cuts(commondata, rules)
+        spec.comp_tuple += (spec.cuts,)
+        return spec
 
 
 class DownloadingLoader(SimuLoader, FallbackLoader):
@@ -211,15 +218,3 @@ class SimuEnvironmentMixin:
         super().__init__(*args, **kwargs)
         downloads = isinstance(self.loader, FallbackLoader)
         self.loader: SimuLoader = DownloadingLoader() if downloads else SimuLoader()
-
-
-def _no_table(theoryid: TheoryIDSpec, commondata: CommonDataSpec, cause: str) -> MissingResource:
-    return MissingResource(
-        f"{theoryid} has no FK table for {commondata.name} ({cause}). Use a theory that has one, "
-        "or set `use_fixed_predictions: true` if the dataset has a SIMU file."
-    )
-
-
-def _suggestion(name: str, known: list[str]) -> str:
-    close = difflib.get_close_matches(name, known)
-    return f" Did you mean {' or '.join(close)}?" if close else ""

@@ -40,7 +40,7 @@ class FolderPDF(PDF):
         self.folder = folder.absolute()
         # Two fits may share a name, and a fit may be made again under the same path.
         self._identity = (self.folder, self.infopath.stat().st_mtime_ns)
-        self.comp_tuple = (*self._identity, None)
+        self.comp_tuple: tuple = (*self._identity, None)
 
     @property
     def infopath(self) -> Path:
@@ -153,7 +153,7 @@ class NeoMember:
     def xfxQ(self, *arguments: Any) -> Any:
         """Like `xfxQ2`, with Q as the last argument."""
         *rest, q = arguments
-        return self.xfxQ2(*rest, q * q if np.isscalar(q) else np.square(q))
+        return self.xfxQ2(*rest, np.square(q))
 
     def xfxQ2(self, *arguments: Any) -> Any:
         """`(x, Q²)` gives flavour → x·f, and `(flavours, x, Q²)` gives x·f as ([point], [flavour]).
@@ -163,9 +163,9 @@ class NeoMember:
         if len(arguments) == 2:
             return dict(zip(self._pids, self.xfxQ2(self._pids, *arguments).tolist(), strict=True))
         pids, x, q2 = arguments
-        if not np.isscalar(x):
+        if np.ndim(x):
             return np.array([self.xfxQ2(pids, *point) for point in zip(x, q2, strict=True)])
-        if np.isscalar(pids):
+        if isinstance(pids, int | np.integer):
             return max(self._grid.xfxQ2(pids, x, q2), self._floor)
         return np.maximum(self._grid.xfxQ2_allpids(pids, x, q2), self._floor)
 

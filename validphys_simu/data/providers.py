@@ -3,16 +3,24 @@
 Any name imported here becomes a provider too, and would hide a host provider of that name.
 """
 
+import functools
 import logging
 
 import numpy as np
-from validphys.core import PDF, DataSetSpec, TheoryIDSpec
+from nnpdf_data.coredata import CommonData
+from validphys.core import PDF, CommonDataSpec, DataSetSpec, TheoryIDSpec
 from validphys.loader import EkoNotFound, Loader
 
 from validphys_simu.data.theories import BuiltinTheory
 from validphys_simu.predictions import sm_predictions_of
 
 log = logging.getLogger(__name__)
+
+
+@functools.cache
+def loaded_commondata_with_cuts(commondata: CommonDataSpec, cuts: object) -> CommonData:
+    """The measurement after cuts. The host's provider would parse its files again."""
+    return commondata.load().with_cuts(cuts)
 
 
 def dataset_t0_predictions(t0dataset: DataSetSpec, t0set: PDF) -> np.ndarray:

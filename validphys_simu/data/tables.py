@@ -1,6 +1,6 @@
 """FK tables as dense arrays, cut and with their C-factors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -38,11 +38,13 @@ def dataset_tables(dataset: DataSetSpec) -> tuple[DenseTable, ...]:
     if not dataset.fkspecs:
         return ()
     points = kept_points(dataset)
-    return cached(
+    tables = cached(
         "tables",
         tables_digest(dataset),
         lambda: tuple(_dense_table(spec, points, dataset.name) for spec in dataset.fkspecs),
     )
+    # Each mapped array holds a file descriptor, so copy the small ones.
+    return tuple(replace(t, xgrid=np.array(t.xgrid), channels=np.array(t.channels)) for t in tables)
 
 
 def tables_digest(dataset: DataSetSpec) -> str:

@@ -1,0 +1,47 @@
+"""The host's kinematic cuts, evaluated once."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+from validphys.core import InternalCutsWrapper
+from validphys.filters import Rule
+
+from validphys_simu.cache import cached
+from validphys_simu.data.commondata import CachedCommonData
+from validphys_simu.data.digests import file_digests
+
+
+class EvaluatedCuts(InternalCutsWrapper):
+    """Cuts that are equal if they keep the same points.
+
+    The host compares rules without their `q2min` and `w2min`, and so confuses different cuts.
+    """
+
+    def __init__(self, commondata: CachedCommonData, rules: Sequence[Rule] | None):
+        super().__init__(commondata, rules)
+        # Closure data and injections keep the points that the measurement keeps.
+        self._points = _passing_points(commondata.measured, self.rules)
+        self.comp_tuple = (commondata.name, self._points)
+
+    def load(self) -> np.ndarray:
+        return np.array(self._points, dtype=int)
+
+
+def _passing_points(commondata: CachedCommonData, rules: Sequence[Rule]) -> tuple[int, ...]:
+    data = commondata.load()
+    # A rule takes these from the DataFrame again for every point, which is most of its time.
+    central_values, kinematics = data.get_cv(), SimpleNamespace(values=data.get_kintable())
+    view = SimpleNamespace(**vars(data), get_cv=lambda: central_values, kinematics=kinematics)
+    # A rule gives None, at any point, for a dataset or a theory that it does not concern.
+    concerned = [rule for rule in rules if rule(view, 0) is not None]
+    formulas = sorted(
+        repr((rule.rule_string, rule.local_variables, rule.variables, rule.defaults))
+        for rule in concerned
+    )
+    return cached(
+        "cuts",
+        (file_digests([Path(__file__)]), commondata.digest, formulas),
+        lambda: tuple(n for n in range(data.ndata) if all(rule(view, n) for rule in concerned)),
+    )

@@ -1,0 +1,197 @@
+"""Measurements in the text format of NNPDF 4.0 and SIMUnet, which nnpdf no longer reads.
+
+`DATA_<name>.dat` has the header `name, systematics, points`, then a row per point: index, process,
+three kinematic variables, central value, statistical error, and for each systematic its absolute
+and its percent size. `SYSTYPE_<name>_<choice>.dat` has the number of systematics, then a row for
+each: index, ADD or MULT, and the name by which it correlates.
+
+They are converted to a YAML set in the cache, which the host then reads like any other.
+"""
+
+import dataclasses
+import glob
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml_rs
+from nnpdf_data.commondataparser import KINLABEL_LATEX
+from nnpdf_data.coredata import CommonData
+from validphys.plotoptions.plottingoptions import PlottingOptions
+
+from validphys_simu.cache import cached_folder
+from validphys_simu.data.commondata import CachedCommonData, FastObservable, read_set_metadata
+from validphys_simu.errors import InputError, MissingResource
+
+MAX_FILE_BYTES = 2**28
+_KINEMATICS = ["k1", "k2", "k3"]
+_OBSERVABLE = "LEGACY"
+
+
+class LegacyObservable(FastObservable):
+    """Keeps its legacy name, which unlike a new one does not spell the process and energy."""
+
+    cm_energy = None
+
+    @property
+    def name(self) -> str:
+        return self.setname
+
+    @property
+    def process(self) -> str:
+        return self.nnpdf_metadata["nnpdf31_process"]
+
+    @property
+    def kinlabels(self) -> Any:
+        process = str(self.process_type)
+        return KINLABEL_LATEX.get(process) or KINLABEL_LATEX.get(process[:3], _KINEMATICS)
+
+
+class LegacyCommonData(CachedCommonData):
+    def _parse(self) -> CommonData:
+        # The host finds legacy FK tables by this name.
+        return dataclasses.replace(super()._parse(), legacy_names=[self.name])
+
+
+def legacy_commondata(data_file: Path, variant: Any = None) -> LegacyCommonData:
+    """The dataset in `DATA_<name>.dat`. The variant `legacy_10` is SIMUnet's `sys: 10`."""
+    name = data_file.stem.removeprefix("DATA_")
+    prefix = f"SYSTYPE_{name}_"
+    choice = "".join(variant or "").removeprefix("legacy").lstrip("_") or "DEFAULT"
+    places = (data_file.parent / "systypes", data_file.parent)
+    candidates = [place / f"{prefix}{choice}.dat" for place in places]
+    systype_file = next(filter(Path.is_file, candidates), None)
+    if systype_file is None:
+        raise MissingResource(f"{data_file} needs its types of systematics in {candidates[0]}.")
+    plotting_files = sorted(data_file.parent.glob(f"PLOTTING_{glob.escape(name)}.y*ml"))[:1]
+    for path in (data_file, systype_file, *plotting_files):
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20} MB.")
+
+    def convert(folder: Path) -> None:
+        for stem, content in _yaml_set(name, data_file, systype_file, *plotting_files).items():
+            (folder / f"{stem}.yaml").write_text(yaml_rs.dumps(content), encoding="utf-8")
+
+    inputs = (Path(__file__), name, data_file, systype_file, plotting_files)
+    metadata = read_set_metadata(cached_folder("legacy-data", inputs, convert) / "metadata.yaml")
+    return LegacyCommonData(name, LegacyObservable.like(metadata.select_observable(_OBSERVABLE)))
+
+
+def _yaml_set(
+    name: str, data_file: Path, systype_file: Path, plotting_file: Path | None = None
+) -> dict[str, dict]:
+    """File name → content."""
+    systypes = _read_systypes(systype_file)
+    process, table = _read_data(data_file, len(systypes))
+    central, absolute, percent = table[:, 3], table[:, 5::2], table[:, 6::2]
+    multiplicative = np.array([treatment == "MULT" for treatment, _ in systypes], dtype=bool)
+    systematics = np.where(multiplicative, percent * central[:, None] / 100, absolute)
+    definitions = {"stat": {"treatment": "ADD", "type": "UNCORR"}} | {
+        f"sys_{index}": {"treatment": treatment, "type": correlation}
+        for index, (treatment, correlation) in enumerate(systypes, start=1)
+    }
+    errors = np.column_stack([table[:, 4], systematics]).tolist()
+    kinematics = [
+        {k: {"min": None, "mid": mid, "max": None} for k, mid in zip(_KINEMATICS, row, strict=True)}
+        for row in table[:, :3].tolist()
+    ]
+    return {
+        "metadata": _metadata(name, process, len(table), plotting_file),
+        "data": {"data_central": central.tolist()},
+        "kinematics": {"bins": kinematics},
+        "uncertainties": {
+            "definitions": definitions,
+            "bins": [dict(zip(definitions, row, strict=True)) for row in errors],
+        },
+    }
+
+
+def _metadata(name: str, process: str, n_points: int, plotting_file: Path | None) -> dict:
+    given = _read_plotting(plotting_file) if plotting_file else {}
+    # Transformed kinematics (`kinematics_override`) are gone from the host: plots use k1, k2, k3.
+    known = {field.name for field in dataclasses.fields(PlottingOptions)} - {"x"}
+    plotting = {
+        "dataset_label": name,
+        "experiment": name.split("_")[0],
+        "nnpdf31_process": process,
+        "process_description": process,
+        "plot_x": given.get("x", "idat"),
+    } | {key: value for key, value in given.items() if key in known}
+    observable = {
+        "observable_name": _OBSERVABLE,
+        "observable": {"description": name, "label": plotting["dataset_label"], "units": ""},
+        "ported_from": name,
+        "ndata": n_points,
+        "process_type": process,
+        "plotting": plotting,
+        "kinematic_coverage": _KINEMATICS,
+        "kinematics": {
+            "file": "kinematics.yaml",
+            "variables": {k: {"label": k} for k in _KINEMATICS},
+        },
+        "data_central": "data.yaml",
+        "data_uncertainties": ["uncertainties.yaml"],
+        "theory": {"FK_tables": [[name]]},
+    }
+    return {
+        "setname": name,
+        "version": 1,
+        "version_comment": "Converted from the legacy format",
+        "nnpdf_metadata": {key: plotting[key] for key in ("experiment", "nnpdf31_process")},
+        "implemented_observables": [observable],
+    }
+
+
+def _read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text: {error}") from error
+
+
+def _read_plotting(path: Path) -> dict:
+    try:
+        content = yaml_rs.loads(_read_text(path)) or {}
+    except ValueError as error:
+        raise InputError(f"{path} is not valid YAML: {error}") from error
+    if not isinstance(content, dict):
+        raise InputError(f"{path} must be a mapping of plotting options.")
+    return content
+
+
+def _rows(path: Path) -> list[list[str]]:
+    return [line.split() for line in _read_text(path).splitlines() if line.strip()] or [[]]
+
+
+def _read_systypes(path: Path) -> list[tuple[str, str]]:
+    """The treatment and the correlation name of each systematic."""
+    header, *rows = _rows(path)
+    if header != [str(len(rows))]:
+        raise InputError(f"{path} must start with its number of systematics, {len(rows)}.")
+    for row in rows:
+        if len(row) != 3 or row[1] not in ("ADD", "MULT"):
+            raise InputError(f"{path}: '{' '.join(row)}' must be an index, ADD or MULT, a name.")
+    return [(treatment, correlation) for _, treatment, correlation in rows]
+
+
+def _read_data(path: Path, n_systematics: int) -> tuple[str, np.ndarray]:
+    """The process, and the numbers that follow it as (point, column)."""
+    header, *rows = _rows(path)
+    if not rows or header[1:] != [str(n_systematics), str(len(rows))]:
+        raise InputError(
+            f"{path} must start with its name, the {n_systematics} systematics of its SYSTYPE "
+            f"file and its {len(rows)} points (at least one), not with '{' '.join(header)[:80]}'."
+        )
+    width = 7 + 2 * n_systematics
+    table = np.empty((len(rows), width - 2))
+    for index, row in enumerate(rows):
+        where = f"{path}, point {index + 1}"
+        if len(row) != width:
+            raise InputError(f"{where}: {len(row)} columns, where {width} are needed.")
+        try:
+            table[index] = [float(entry) for entry in row[2:]]
+        except ValueError as error:
+            raise InputError(f"{where}: {error}") from error
+        if not np.isfinite(table[index]).all():
+            raise InputError(f"{where}: a number is not finite.")
+    return rows[0][1], table

@@ -1,0 +1,78 @@
+"""Finds the FK tables of a dataset in a theory's folder."""
+
+from typing import Any
+
+from nnpdf_data.commondataparser import TheoryMeta
+from nnpdf_data.utils import quick_yaml_load
+from ruamel.yaml import YAMLError
+from validobj import ValidationError, parse_input
+from validphys.core import CommonDataSpec, FKTableSpec, TheoryIDSpec
+from validphys.loader import CfactorNotFound, FKTableNotFound, Loader, LoadFailedError
+
+from validphys_simu.data.specs import table_files
+from validphys_simu.errors import InputError, MissingResource
+
+# The operands, and the name of the operation that combines them (None: the dataset's own).
+Tables = tuple[tuple[FKTableSpec, ...], str | None]
+
+
+def find_tables(
+    loader: Loader,
+    theory: TheoryIDSpec,
+    commondata: CommonDataSpec,
+    cfac: Any,
+    new_commondata: bool = False,
+) -> Tables:
+    """`new_commondata` is SIMUnet's switch for PineAPPL tables that the theory itself describes."""
+    try:
+        if new_commondata and not theory.is_pineappl():
+            described = _described_by_theory(theory, commondata)
+            specs, operation = loader.check_fk_from_theory_metadata(described, theory.id, cfac)
+        elif not theory.is_pineappl() and commondata.legacy_names is None:
+            specs, operation = _legacy_tables_of_new_dataset(loader, theory, commondata, cfac)
+        else:
+            specs, operation = Loader._check_theory_old_or_new(loader, theory, commondata, cfac)
+        specs = (specs,) if isinstance(specs, FKTableSpec) else tuple(specs)
+        for path in (path for spec in specs for path in table_files(spec)):
+            if not path.exists():
+                raise FKTableNotFound(f"{path} is missing")
+    except CfactorNotFound as error:
+        raise MissingResource(f"`cfac` of {commondata.name}: {error}") from error
+    except LoadFailedError as error:
+        raise MissingResource(
+            f"{theory} has no FK table for {commondata.name} ({error}). Use a theory that has one, "
+            "or set `use_fixed_predictions: true` if the dataset has a SIMU file."
+        ) from error
+    return specs, operation
+
+
+def _described_by_theory(theory: TheoryIDSpec, commondata: CommonDataSpec) -> TheoryMeta:
+    names = [*(commondata.legacy_names or ()), commondata.name]
+    paths = [theory.path / "fastkernel" / f"{name}_metadata.yaml" for name in names]
+    for path in paths:
+        if path.is_file():
+            try:
+                block = quick_yaml_load(path)["implemented_observables"][0]["theory"]
+                return parse_input(block, TheoryMeta)
+            except (LookupError, TypeError, ValidationError, YAMLError) as error:
+                raise InputError(
+                    f"{path} must give `FK_tables` and `operation` under the `theory` of its "
+                    f"first `implemented_observables` entry: {error!r}"
+                ) from error
+    raise FKTableNotFound(f"`new_commondata` needs {paths[0]}")
+
+
+def _legacy_tables_of_new_dataset(
+    loader: Loader, theory: TheoryIDSpec, commondata: CommonDataSpec, cfac: Any
+) -> Tables:
+    """SIMUnet's ported sets have no legacy name, but their metadata name the table `FK_<name>`."""
+    described = commondata.theory_metadata
+    plain = described and described == TheoryMeta(
+        [tuple(operand[:1]) for operand in described.FK_tables],
+        described.operation,
+        comment=described.comment,
+    )
+    if not plain or not all(name.startswith("FK_") for (name,) in described.FK_tables):
+        raise FKTableNotFound("the theory is in the legacy format, and the dataset is newer")
+    names = [name.removeprefix("FK_") for (name,) in described.FK_tables]
+    return tuple(loader.check_fktable(theory.id, name, cfac) for name in names), described.operation
