@@ -36,6 +36,13 @@ class DatasetFactors:
         return cls(commondata.name, theory_folder, commondata.ndata, variant=variant)
 
     @classmethod
+    def named(cls, entry: dict[str, Any], theory_folder: Path) -> "DatasetFactors":
+        """For finding the files of an entry of `dataset_inputs`, without loading its data."""
+        variant = entry.get("variant")
+        applied = "_".join(variant) if isinstance(variant, list) else variant
+        return cls(entry["dataset"], theory_folder, 0, variant=applied)
+
+    @classmethod
     def of(cls, dataset: Any) -> "DatasetFactors":
         """For the points that one of the host's DataSetSpecs keeps."""
         factors = cls.uncut(dataset.commondata, dataset.thspec.path)
@@ -68,7 +75,7 @@ class DatasetFactors:
     def theory_cov(self) -> np.ndarray:
         """(point, point); zero where the file gives none, or the dataset has no file."""
         matrix = np.zeros((self.n_points, self.n_points))
-        path = lookup.first_file(self._table_candidates())
+        path = self.find_table()
         if path and (stored := self._usable(formats.read_table(path).theory_cov)).size:
             self._check_length("'theory_cov'", len(stored))
             # Files hold rounded numbers, so allow for that in the correlations.
@@ -97,10 +104,18 @@ class DatasetFactors:
         self._check_length(f"each row of block '{name}'", block.ratios.shape[1])
         return block
 
+    def block_files(self, name: str, parameters: Sequence[Parameter]) -> list[Path]:
+        if name == CFACTOR_BLOCK:
+            return list(self.cfactor_files(parameters).values())
+        return [self.table_file()]
+
+    def find_table(self) -> Path | None:
+        return lookup.first_file(self._table_candidates())
+
     def table_file(self) -> Path:
-        candidates = self._table_candidates()
-        if path := lookup.first_file(candidates):
+        if path := self.find_table():
             return path
+        candidates = self._table_candidates()
         folders = ", ".join(dict.fromkeys(str(path.parent) for path in candidates))
         raise MissingResource(
             f"{self.name} has no K-factor file: {candidates[0].name} is not in {folders},"

@@ -49,8 +49,8 @@ def in_parameters(block: Block, parameters: Sequence[Parameter], order: int) -> 
         terms = list(merged)
     if len(terms) > MAX_MONOMIALS:
         raise _too_many()
-    acting = ratios.any(axis=1)
-    monomials = tuple(monomial for (monomial, _), acts in zip(terms, acting, strict=True) if acts)
+    acting = np.flatnonzero(ratios.any(axis=1))
+    monomials = tuple(terms[row][0] for row in acting)
     return Polynomial.concatenate([Polynomial(monomials, ratios[acting])])
 
 

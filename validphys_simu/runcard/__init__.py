@@ -13,7 +13,14 @@ from validphys_simu.runcard import parameter_keys, rules, schema
 from validphys_simu.runcard.translation import setting, translate
 from validphys_simu.textfiles import read_text, yaml_strings
 
-__all__ = ["constraints_of", "parameters_of", "read_fit_card", "read_stored_card", "setting"]
+__all__ = [
+    "constraints_of",
+    "injected_by",
+    "parameters_of",
+    "read_fit_card",
+    "read_stored_card",
+    "setting",
+]
 
 log = logging.getLogger(__name__)
 
@@ -54,6 +61,12 @@ def examine_card(path: Path, place: rules.Place) -> dict[str, Any]:
 
 def parameters_of(card: dict[str, Any]) -> tuple[Parameter, ...]:
     return parameter_keys.build_parameters(card.get("simu_parameters"))
+
+
+def injected_by(card: dict[str, Any]) -> tuple[Parameter, ...]:
+    """The parameters whose effect is put into the data, each `fixed` at its value."""
+    key = "contamination_parameters" if setting(card, "fakedata") else "simu_injection"
+    return parameter_keys.build_parameters(setting(card, key))
 
 
 def constraints_of(card: dict[str, Any]) -> tuple[Constraint, ...]:

@@ -3,19 +3,21 @@
 import difflib
 import math
 import reprlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from validphys_simu.errors import InputError
+from validphys_simu.errors import InputError, MissingResource
 
 
 @dataclass(frozen=True)
 class Place:
-    """A position in a runcard. All places of one card share its problems and notes."""
+    """A position in a runcard. All places of one card share its lists of findings."""
 
     path: str = ""
     problems: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def __truediv__(self, key: object) -> "Place":
@@ -25,10 +27,23 @@ class Place:
         return replace(self, path=f"{self.path}[{label}]")
 
     def problem(self, message: str) -> None:
-        self.problems.append(f"{self.path}: {message}" if self.path else message)
+        self.problems.append(self._located(message))
 
     def note(self, message: str) -> None:
-        self.notes.append(f"{self.path}: {message}" if self.path else message)
+        self.notes.append(self._located(message))
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        """Record the failure of a block, and go on after it."""
+        try:
+            yield
+        except InputError as error:
+            self.problem(str(error))
+        except MissingResource as error:
+            self.missing.append(self._located(str(error)))
+
+    def _located(self, message: str) -> str:
+        return f"{self.path}: {message}" if self.path else message
 
     def raise_problems(self, source: object) -> None:
         if self.problems:
@@ -114,8 +129,8 @@ def positive(value: Any, place: Place) -> float:
 def one_of(*choices: str) -> Rule:
     def rule(value: Any, place: Place) -> str:
         if (name := text(value, place)) not in choices:
-            hint = suggestion(name, choices)
-            raise Invalid(f"'{name}' is not one of {', '.join(choices)}.{hint}")
+            hint = suggestion(name, choices) or f" Use one of: {', '.join(choices)}."
+            raise Invalid(f"'{name}' is not known.{hint}")
         return name
 
     return rule

@@ -32,8 +32,36 @@ def _retired(replacement: str) -> Rule:
     return refused(f"SIMUnet retired this spelling. Use {replacement}.")
 
 
+def _filled(rule: Rule) -> Rule:
+    """A list that needs all of its entries, and at least one."""
+
+    def clean(value: Any, place: Place) -> list[Any]:
+        if not (items := whole_or_nothing(list_of(rule))(value, place)):
+            raise Invalid("cannot be empty.")
+        return items
+
+    return clean
+
+
 def _names(value: Any, place: Place) -> Any:
-    return (text if isinstance(value, str) else list_of(text))(value, place)
+    return (text if isinstance(value, str) else _filled(text))(value, place)
+
+
+def _sum_rules(value: Any, place: Place) -> bool | str:
+    if isinstance(value, bool):
+        return value
+    return one_of("ALL", "MSR", "VSR", "TSR", "ALLBUTCSR")(text(value, place).upper(), place)
+
+
+def _forced(only: bool | str, rule: Rule) -> Rule:
+    """A setting that n3fit overrides, and that setup would then treat differently."""
+
+    def clean(value: Any, place: Place) -> bool | str:
+        if rule(value, place) != only:
+            raise Invalid(f"n3fit always fits with {str(only).lower()} here. Remove the key.")
+        return only
+
+    return clean
 
 
 def _interval(value: Any, place: Place) -> list[float]:
@@ -101,14 +129,22 @@ SIMU_KEYS = {
     "fixed_observable_inputs": _retired("'use_fixed_predictions: true' in 'dataset_inputs'"),
 }
 
-_schedule = _each(optional(positive), "initial multiplier")
+# Those of Keras, then those of n3fit.
+ACTIVATIONS = """celu elu exponential gelu glu hard_shrink hard_sigmoid hard_silu hard_swish
+hard_tanh leaky_relu linear log_sigmoid log_softmax mish relu relu6 selu sigmoid silu soft_shrink
+softmax softplus softsign sparse_plus sparse_sigmoid sparsemax squareplus swish tanh tanh_shrink
+square square_singlet modified_tanh"""
+FIT_BASES = """EVOL evolution NN31IC NN31PC FLAVOUR FLAVOURPC PDF4LHC20 CCBAR_ASYMM
+CCBAR_ASYMM_FLAVOUR POLARIZED_EVOL POLARIZED_EVOL_CMP"""
+
+_schedule = _each(optional(number(0)), "initial multiplier")
 _hyperparameters = {
-    "nodes_per_layer": whole_or_nothing(list_of(_count)),
-    "activation_per_layer": whole_or_nothing(_names),
+    "nodes_per_layer": _filled(_count),
+    "activation_per_layer": _filled(one_of(*ACTIVATIONS.split())),
     "layer_type": one_of("dense", "dense_per_flavour"),
     "initializer": one_of("glorot_normal", "glorot_uniform", "random_uniform"),
     "dropout": _fraction,
-    **_each(anything, "regularizer regularizer_args"),
+    **_each(obsolete, "regularizer regularizer_args"),
     "optimizer": mapping(
         {
             "optimizer_name": one_of(
@@ -116,6 +152,8 @@ _hyperparameters = {
             ),
             "learning_rate": number(0),
             "clipnorm": optional(positive),
+            "momentum": _fraction,
+            **_each(boolean, "nesterov amsgrad"),
         },
         required=["optimizer_name"],
     ),
@@ -126,7 +164,7 @@ _hyperparameters = {
     "feature_scaling_points": optional(_count),
     "interpolation_points": refused("nnpdf renamed this key. Use 'feature_scaling_points'."),
     "positivity": mapping({**_schedule, "threshold": real}),
-    "integrability": mapping(_schedule),
+    "integrability": mapping({**_schedule, "threshold": obsolete}),
 }
 
 _flavour = mapping(
@@ -136,11 +174,29 @@ _flavour = mapping(
         **_each(_interval, "smallx largex"),
         **_each(obsolete, "pos mutsize mutprob"),
     },
-    required=["fl", "smallx", "largex"],
+    required=["fl", "smallx"],
 )
 
-_penalty_sets = list_of(
-    mapping({"dataset": text, **_each(number(0), "maxlambda poslambda")}, ["dataset"])
+
+def _penalty_set(value: Any, place: Place) -> dict[str, Any]:
+    if isinstance(value, dict) and "maxlambda" not in value:
+        value = {"maxlambda" if key == "poslambda" else key: item for key, item in value.items()}
+    return mapping({"dataset": text, "maxlambda": number(0)}, ["dataset", "maxlambda"])(
+        value, place
+    )
+
+
+_penalty_sets = list_of(_penalty_set)
+_filter_rules = optional(
+    list_of(
+        mapping(
+            {
+                **_each(text, "dataset process_type"),
+                **_each(anything, "rule reason local_variables PTO FNS IC"),
+            },
+            required=["rule"],
+        )
+    )
 )
 
 # The host looks these up from the innermost namespace outwards, so they work at the top level
@@ -150,22 +206,29 @@ _SETTINGS = {
     **_each(theory_id, "theoryid t0theoryid"),
     **_each(optional(real), "q2min w2min maxTau norm_threshold threshold"),
     **_each(_seed, "trvlseed nnseed mcseed filterseed"),
-    **_each(boolean, "genrep same_trvl_per_replica savepseudodata diagonal_basis use_t0"),
-    **_each(boolean, "use_t0_sampling use_t0_fitting separate_multiplicative"),
-    **_each(boolean, "resample_negative_pseudodata use_weights_in_covmat allow_legacy_names"),
+    **_each(boolean, "genrep same_trvl_per_replica savepseudodata diagonal_basis"),
+    "use_t0": _forced(True, boolean),
+    "use_cuts": _forced("internal", text),
+    **_each(boolean, "use_t0_sampling separate_multiplicative use_pdferr"),
+    **_each(boolean, "resample_negative_pseudodata use_weights_in_covmat"),
+    "max_tries": _count,
     **_each(boolean, "parallel_models double_precision debug check_plotting"),
     "diagonal_frac": _fraction,
     "maxcores": optional(_count),
     **_each(optional(text), "save load load_weights_from_fit metadata_group data_grouping"),
     "parameters": mapping(_hyperparameters),
-    "fitbasis": text,
-    "basis": whole_or_nothing(list_of(_flavour)),
-    **_each(anything, "sum_rules use_cuts tensorboard debug_options unpolarized_bc"),
-    **_each(anything, "filter_rules added_filter_rules drop_internal_rules filter_defaults"),
+    "fitbasis": one_of(*FIT_BASES.split()),
+    "basis": _filled(_flavour),
+    "sum_rules": _sum_rules,
+    "tensorboard": optional(mapping({"weight_freq": number(0, whole=True), "profiling": boolean})),
+    "unpolarized_bc": _pdf,
+    **_each(_filter_rules, "filter_rules added_filter_rules"),
+    "drop_internal_rules": optional(list_of(text)),
+    "filter_defaults": optional(mapping(_each(optional(real), "q2min w2min maxTau"))),
     **_each(anything, "default_filter_rules default_filter_rules_recorded_spec_"),
     **_each(anything, "default_filter_settings default_filter_settings_recorded_spec_"),
-    **_each(anything, "data_grouping_recorded_spec_ cuts_intersection_spec"),
-    **_each(anything, "cut_similarity_threshold do_not_require_similarity_for"),
+    "data_grouping_recorded_spec_": anything,
+    **_each(obsolete, "allow_legacy_names use_t0_fitting"),
     **_each(obsolete, "seed rngalgo fitmethod ngen nmutants paramtype nnodes"),
     **_each(obsolete, "combocuts jetptcut_tev jetptcut_lhc jetycut_lhc jetycut_tev"),
     **_each(obsolete, "dymasscut_min dymasscut_max jetcfactcut"),
@@ -184,7 +247,7 @@ _theory_covmat = {
     **_each(boolean, "use_thcovmat_in_fitting use_thcovmat_in_sampling"),
     "point_prescriptions": optional(list_of(text)),
     "point_prescription": refused("nnpdf now takes a list. Use 'point_prescriptions'."),
-    **_each(anything, "user_covmat_path mult_factor mult_factor_user_covmat pdf dataspecs"),
+    **_each(anything, "user_covmat_path mult_factor pdf dataspecs"),
     **_each(anything, "theoryids pc_parameters pc_included_procs pc_excluded_datasets"),
     **_each(obsolete, "use_scalevar_uncertainties use_user_uncertainties"),
 }
@@ -205,5 +268,6 @@ FIT_KEYS = {
     **_each(anything, "description meta inconsistent_data_settings"),
     # The host's engine reads these sections, and checks them itself.
     **_each(anything, "fiatlux positivity_bound hyperscan_config kfold trial_specs"),
-    "lhagrid": obsolete,
+    # nnpdf reads `use_t0_sampling` and `separate_multiplicative` at the top level now.
+    **_each(obsolete, "lhagrid sampling"),
 }

@@ -8,6 +8,11 @@ from validphys_simu.runcard.rules import Place
 from validphys_simu.runcard.schema import SIMU_DATASET_KEYS, SIMU_KEYS
 
 _SYNONYMS = {"freeze_pdf": "fixed_pdf_fit", "analytic_pdf": "analytic_initialisation_pdf"}
+PENALTY_SETS = {"positivity": "posdatasets", "integrability": "integdatasets"}
+
+
+def current_name(dataset: str) -> str:
+    return str(legacy_to_new_mapping.get(dataset, {}).get("dataset", dataset))
 
 
 def translate(card: dict[str, Any], place: Place) -> None:
@@ -15,6 +20,12 @@ def translate(card: dict[str, Any], place: Place) -> None:
     _choose_split(card, place)
     for entry in card.get("dataset_inputs", ()):
         _rename_dataset(entry, (place / "dataset_inputs")[entry["dataset"]])
+    for section, key in PENALTY_SETS.items():
+        for entry in card.get(section, {}).get(key) or ():
+            entry["dataset"] = current_name(entry["dataset"])
+    for key in ("added_filter_rules", "filter_rules"):
+        for entry in (entry for entry in setting(card, key) or () if "dataset" in entry):
+            entry["dataset"] = current_name(entry["dataset"])
     for old, new in _SYNONYMS.items():
         if old in card and card.setdefault(new, card[old]) != card[old]:
             place.problem(f"'{old}' and '{new}' are one setting, and disagree. Keep one.")
@@ -61,15 +72,13 @@ def _rename_dataset(entry: dict[str, Any], place: Place) -> None:
     system = entry.pop("sys", None)
     if system is not None and entry.get("variant") is not None:
         place.problem("'sys' is the old spelling of 'variant'. Keep one.")
-    current = legacy_to_new_mapping.get(entry["dataset"], {})
-    variant = current.get("variant")
+    variant = legacy_to_new_mapping.get(entry["dataset"], {}).get("variant")
     if system is not None and str(system) != "DEFAULT":
         if variant is None:
             place.problem("'sys' works with legacy names that have a variant only. Use 'variant'.")
         else:
             variant = f"{variant}_{system}"
-    if current:
-        entry["dataset"] = str(current["dataset"])
+    entry["dataset"] = current_name(entry["dataset"])
     # In the host too, a name that implies nuclear uncertainties overrides the variant.
     if variant is not None and (entry.get("variant") is None or variant == "legacy_dw"):
         entry["variant"] = str(variant)

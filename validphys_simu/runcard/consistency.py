@@ -1,0 +1,149 @@
+"""What a fit needs of a card as a whole: required keys, and keys that must agree."""
+
+from collections import Counter
+from typing import Any
+
+from validphys.pdfbases import fitbasis_to_NN31IC
+
+from validphys_simu.runcard.rules import Place
+from validphys_simu.runcard.translation import setting
+
+# Each setting, and where it usually goes.
+_REQUIRED = {
+    "theoryid": "theory.theoryid",
+    "t0pdfset": "datacuts.t0pdfset",
+    "fitbasis": "fitting.fitbasis",
+    "basis": "fitting.basis",
+    **{key: key for key in ("trvlseed", "nnseed", "mcseed", "genrep", "parameters")},
+}
+_NETWORK = (
+    "nodes_per_layer",
+    "activation_per_layer",
+    "layer_type",
+    "initializer",
+    "dropout",
+    "optimizer",
+    "epochs",
+    "stopping_patience",
+)
+_TOP_LEVEL_ONLY = ("trvlseed", "nnseed", "mcseed", "save", "load", "genrep", "parameters")
+# Besides `clipnorm`. Optimisers that are not listed take `learning_rate`.
+OPTIMISER_OPTIONS = {
+    "Adagrad": (),
+    "Adamax": (),
+    "Amsgrad": ("learning_rate", "amsgrad"),
+    "SGD": ("learning_rate", "momentum", "nesterov"),
+}
+
+
+def check_consistency(card: dict[str, Any], place: Place) -> None:
+    _check_required(card, place)
+    _check_network(card, place)
+    _check_basis(card, place)
+    _check_datasets(card, place)
+    _check_starting_pdf(card, place)
+    _check_injections(card, place)
+
+
+def _require(path: str, present: bool, place: Place) -> None:
+    # A key with an invalid value has been dropped from the card, and reported already.
+    related = (path, path.partition(".")[0] + ":")
+    if not present and not any(problem.startswith(related) for problem in place.problems):
+        (place / path).problem("this key is required.")
+
+
+def _check_required(card: dict[str, Any], place: Place) -> None:
+    _require("dataset_inputs", bool(card.get("dataset_inputs")), place)
+    for key, path in _REQUIRED.items():
+        _require(path, setting(card, key) is not None, place)
+    for section in ("datacuts", "theory", "fitting"):
+        _require(section, section in card, place)
+    if "parameters" in card and not card.get("trial_specs"):
+        for key in _NETWORK:
+            _require(f"parameters.{key}", key in card["parameters"], place)
+    if (card.get("closuretest") or {}).get("fakedata"):
+        for key in ("fakepdf", "fakenoise", "filterseed"):
+            _require(f"closuretest.{key}", setting(card, key) is not None, place)
+    for key in _TOP_LEVEL_ONLY:
+        if key in card.get("fitting", {}):
+            (place / "fitting" / key).problem("move this key to the top level.")
+
+
+def _check_network(card: dict[str, Any], place: Place) -> None:
+    network, here = card.get("parameters", {}), place / "parameters"
+    nodes, activations = network.get("nodes_per_layer"), network.get("activation_per_layer")
+    if nodes and activations and len(nodes) != len(activations):
+        here.problem(f"has {len(nodes)} layers, but {len(activations)} activations.")
+    if nodes and (basis := setting(card, "basis")) and nodes[-1] != len(basis):
+        here.problem(f"the last layer has {nodes[-1]} nodes, but the basis {len(basis)} flavours.")
+    if network.get("layer_type") == "dense_per_flavour":
+        if setting(card, "parallel_models") is not False:
+            here.problem("'dense_per_flavour' needs 'parallel_models: false'.")
+        if network.get("dropout"):
+            here.problem("'dense_per_flavour' needs 'dropout: 0'.")
+    if optimiser := network.get("optimizer"):
+        name = optimiser["optimizer_name"]
+        accepted = ("optimizer_name", "clipnorm", *OPTIMISER_OPTIONS.get(name, ["learning_rate"]))
+        for key in (key for key in optimiser if key not in accepted):
+            (here / "optimizer" / key).problem(f"n3fit's {name} does not take this option.")
+
+
+def _check_basis(card: dict[str, Any], place: Place) -> None:
+    basis, fitbasis, here = setting(card, "basis"), setting(card, "fitbasis"), place / "fitting"
+    if not basis:
+        return
+    if _repeated([flavour["fl"] for flavour in basis], "flavour", here / "basis"):
+        return
+    scaled = card.get("parameters", {}).get("feature_scaling_points")
+    for flavour in basis:
+        if scaled and flavour.get("largex", [0, 0]) != [0, 0]:
+            (here / "basis")[flavour["fl"]].problem("'feature_scaling_points' allows no 'largex'.")
+        elif not scaled and "largex" not in flavour:
+            (here / "basis")[flavour["fl"]].problem("the key 'largex' is missing.")
+    if fitbasis:
+        try:
+            fitbasis_to_NN31IC(basis, fitbasis)
+        except KeyError as error:
+            (here / "basis").problem(f"{error} is not a flavour of the basis {fitbasis}.")
+
+
+def _check_datasets(card: dict[str, Any], place: Place) -> None:
+    entries, here = card.get("dataset_inputs", ()), place / "dataset_inputs"
+    _repeated([entry["dataset"] for entry in entries], "dataset", here)
+    for entry in entries:
+        if entry.get("use_fixed_predictions") and entry.get("cfac"):
+            here[entry["dataset"]].note("'cfac' has no effect on fixed predictions.")
+    if not card.get("simu_parameters") and not place.problems:
+        if any(entry.get("simu_fac") for entry in entries):
+            place.note("'simu_fac' has no effect without 'simu_parameters': this is an SM fit.")
+        for key in ("analytic_check", "automatic_scale_choice", "analytic_initialisation_pdf"):
+            if card.get(key):
+                place.note(f"'{key}' has no effect without 'simu_parameters'.")
+
+
+def _check_starting_pdf(card: dict[str, Any], place: Place) -> None:
+    given = [key for key in ("frozen_pdf", "load_weights_from_fit", "load") if setting(card, key)]
+    if len(given) > 1:
+        place.problem(f"{' and '.join(map(repr, given))} each name a PDF to start from. Keep one.")
+
+
+def _check_injections(card: dict[str, Any], place: Place) -> None:
+    closure = card.get("closuretest") or {}
+    if card.get("simu_injection") and closure.get("fakedata"):
+        (place / "simu_injection").problem(
+            "acts on measured data. With 'fakedata', use 'closuretest.contamination_parameters'."
+        )
+    if closure.get("contamination_parameters") and not closure.get("fakedata"):
+        place.note("'contamination_parameters' have no effect without 'fakedata: true'.")
+    marked = any(entry.get("contamination") for entry in card.get("dataset_inputs", ()))
+    if marked and not closure.get("contamination_parameters") and not card.get("simu_injection"):
+        place.note(
+            "'contamination' has no effect without 'contamination_parameters' or 'simu_injection'."
+        )
+
+
+def _repeated(names: list[str], kind: str, place: Place) -> bool:
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    for name in repeated:
+        place.problem(f"duplicate {kind} '{name}'.")
+    return bool(repeated)
