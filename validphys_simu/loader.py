@@ -1,5 +1,6 @@
 """Where theories, PDFs, fits and data are found."""
 
+import functools
 import logging
 from importlib import import_module
 from pathlib import Path
@@ -14,7 +15,7 @@ from validphys.loader import (
     LoaderError,
 )
 
-from validphys_simu.data.catalogue import find_commondata, suggestion
+from validphys_simu.data.catalogue import find_commondata
 from validphys_simu.data.commondata import CachedCommonData
 from validphys_simu.data.cuts import EvaluatedCuts
 from validphys_simu.data.specs import (
@@ -31,6 +32,8 @@ from validphys_simu.data.theories import (
 )
 from validphys_simu.errors import InputError, MissingResource
 from validphys_simu.pdfs import FolderPDF
+from validphys_simu.runcard import read_stored_card
+from validphys_simu.runcard.rules import suggestion
 
 log = logging.getLogger(__name__)
 
@@ -42,10 +45,13 @@ class FolderFit(FitSpec):
     """A fit in any folder, whose PDF is the set that postfit left inside it."""
 
     def as_input(self) -> dict:
-        card = super().as_input()
-        if grids := postfit_set(self.path):
-            return card | {"pdf": {"id": str(grids), "label": self.label}}
-        return card
+        pdf = postfit_set(self.path) or self.name
+        return self._card | {"pdf": {"id": str(pdf), "label": self.label}}
+
+    @functools.cached_property
+    def _card(self) -> dict:
+        translated = read_stored_card(self.path / "filter.yml")
+        return super().as_input() | translated
 
 
 def postfit_set(fit_folder: Path) -> Path | None:

@@ -1,7 +1,7 @@
 """Finds a dataset by name in the folders of the nnpdf profile's `data_path`."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from nnpdf_data.validphys_compatibility import legacy_to_new_mapping
 from validphys_simu.data.commondata import CachedCommonData, FastObservable, read_set_metadata
 from validphys_simu.data.legacy import legacy_commondata
 from validphys_simu.errors import InputError
+from validphys_simu.runcard.rules import suggestion
 
 
 def find_commondata(folders: Sequence[Path], name: str, variant: Any = None) -> CachedCommonData:
@@ -29,12 +30,6 @@ def find_commondata(folders: Sequence[Path], name: str, variant: Any = None) -> 
         f"There is no dataset {name}.{suggestion(name, _names_like(folders, setname or name))} "
         "For data that nnpdf lacks, add their folder to `data_path` in the nnpdf profile."
     )
-
-
-def suggestion(name: str, known: Iterable[str]) -> str:
-    """A sentence to append to an error, or nothing."""
-    close = difflib.get_close_matches(name, set(known))
-    return f" Did you mean {' or '.join(close)}?" if close else ""
 
 
 def _with_variant(observable: FastObservable, variant: Any) -> FastObservable:

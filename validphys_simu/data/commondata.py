@@ -3,10 +3,11 @@
 import dataclasses
 import functools
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 import yaml_rs
 from nnpdf_data.commondataparser import (
@@ -133,6 +134,20 @@ class CachedCommonData(CommonDataSpec):
         modified = super().with_modified_data(central_data_file, uncertainties_file)
         modified.measured = self.measured
         return modified
+
+
+def uncertainties_file(stat: Any, systematics: Any, types: Iterable[tuple[int, str, str]]) -> dict:
+    """The content of a YAML file of uncertainties.
+
+    `systematics` is (point, source), in absolute terms. `types` gives each source its number,
+    its treatment and the name by which it correlates.
+    """
+    definitions = {"stat": {"treatment": "ADD", "type": "UNCORR"}} | {
+        f"sys_{number}": {"treatment": treatment, "type": name} for number, treatment, name in types
+    }
+    rows = np.column_stack([stat, systematics]).tolist()
+    bins = [dict(zip(definitions, row, strict=True)) for row in rows]
+    return {"definitions": definitions, "bins": bins}
 
 
 def read_set_metadata(path: Path) -> SetMetaData:

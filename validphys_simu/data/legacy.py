@@ -20,10 +20,16 @@ from nnpdf_data.coredata import CommonData
 from validphys.plotoptions.plottingoptions import PlottingOptions
 
 from validphys_simu.cache import cached_folder
-from validphys_simu.data.commondata import CachedCommonData, FastObservable, read_set_metadata
+from validphys_simu.data.commondata import (
+    CachedCommonData,
+    FastObservable,
+    read_set_metadata,
+    uncertainties_file,
+)
 from validphys_simu.errors import InputError, MissingResource
+from validphys_simu.textfiles import check_size, read_text
 
-MAX_FILE_BYTES = 2**28
+MAX_MEGABYTES = 200
 _KINEMATICS = ["k1", "k2", "k3"]
 _OBSERVABLE = "LEGACY"
 
@@ -65,14 +71,14 @@ def legacy_commondata(data_file: Path, variant: Any = None) -> LegacyCommonData:
         raise MissingResource(f"{data_file} needs its types of systematics in {candidates[0]}.")
     plotting_files = sorted(data_file.parent.glob(f"PLOTTING_{glob.escape(name)}.y*ml"))[:1]
     for path in (data_file, systype_file, *plotting_files):
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20} MB.")
+        check_size(path, MAX_MEGABYTES)
 
     def convert(folder: Path) -> None:
         for stem, content in _yaml_set(name, data_file, systype_file, *plotting_files).items():
             (folder / f"{stem}.yaml").write_text(yaml_rs.dumps(content), encoding="utf-8")
 
-    inputs = (Path(__file__), name, data_file, systype_file, plotting_files)
+    sources = [Path(__file__), Path(__file__).with_name("commondata.py")]
+    inputs = (sources, name, data_file, systype_file, plotting_files)
     metadata = read_set_metadata(cached_folder("legacy-data", inputs, convert) / "metadata.yaml")
     return LegacyCommonData(name, LegacyObservable.like(metadata.select_observable(_OBSERVABLE)))
 
@@ -86,11 +92,7 @@ def _yaml_set(
     central, absolute, percent = table[:, 3], table[:, 5::2], table[:, 6::2]
     multiplicative = np.array([treatment == "MULT" for treatment, _ in systypes], dtype=bool)
     systematics = np.where(multiplicative, percent * central[:, None] / 100, absolute)
-    definitions = {"stat": {"treatment": "ADD", "type": "UNCORR"}} | {
-        f"sys_{index}": {"treatment": treatment, "type": correlation}
-        for index, (treatment, correlation) in enumerate(systypes, start=1)
-    }
-    errors = np.column_stack([table[:, 4], systematics]).tolist()
+    numbered = [(index, *systype) for index, systype in enumerate(systypes, start=1)]
     kinematics = [
         {k: {"min": None, "mid": mid, "max": None} for k, mid in zip(_KINEMATICS, row, strict=True)}
         for row in table[:, :3].tolist()
@@ -99,10 +101,7 @@ def _yaml_set(
         "metadata": _metadata(name, process, len(table), plotting_file),
         "data": {"data_central": central.tolist()},
         "kinematics": {"bins": kinematics},
-        "uncertainties": {
-            "definitions": definitions,
-            "bins": [dict(zip(definitions, row, strict=True)) for row in errors],
-        },
+        "uncertainties": uncertainties_file(table[:, 4], systematics, numbered),
     }
 
 
@@ -142,16 +141,9 @@ def _metadata(name: str, process: str, n_points: int, plotting_file: Path | None
     }
 
 
-def _read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text: {error}") from error
-
-
 def _read_plotting(path: Path) -> dict:
     try:
-        content = yaml_rs.loads(_read_text(path)) or {}
+        content = yaml_rs.loads(read_text(path, MAX_MEGABYTES)) or {}
     except ValueError as error:
         raise InputError(f"{path} is not valid YAML: {error}") from error
     if not isinstance(content, dict):
@@ -160,7 +152,9 @@ def _read_plotting(path: Path) -> dict:
 
 
 def _rows(path: Path) -> list[list[str]]:
-    return [line.split() for line in _read_text(path).splitlines() if line.strip()] or [[]]
+    return [
+        line.split() for line in read_text(path, MAX_MEGABYTES).splitlines() if line.strip()
+    ] or [[]]
 
 
 def _read_systypes(path: Path) -> list[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """Finds the FK tables of a dataset in a theory's folder."""
 
+from pathlib import Path
 from typing import Any
 
 from nnpdf_data.commondataparser import TheoryMeta
@@ -14,6 +15,7 @@ from validphys_simu.errors import InputError, MissingResource
 
 # The operands, and the name of the operation that combines them (None: the dataset's own).
 Tables = tuple[tuple[FKTableSpec, ...], str | None]
+_DESCRIPTION = "fastkernel/{}_metadata.yaml"
 
 
 def find_tables(
@@ -25,7 +27,7 @@ def find_tables(
 ) -> Tables:
     """`new_commondata` is SIMUnet's switch for PineAPPL tables that the theory itself describes."""
     try:
-        if new_commondata and not theory.is_pineappl():
+        if not theory.is_pineappl() and (new_commondata or _pineappl_only(theory, commondata)):
             described = _described_by_theory(theory, commondata)
             specs, operation = loader.check_fk_from_theory_metadata(described, theory.id, cfac)
         elif not theory.is_pineappl() and commondata.legacy_names is None:
@@ -46,9 +48,20 @@ def find_tables(
     return specs, operation
 
 
-def _described_by_theory(theory: TheoryIDSpec, commondata: CommonDataSpec) -> TheoryMeta:
+def _under_each_name(theory: TheoryIDSpec, commondata: CommonDataSpec, pattern: str) -> list[Path]:
     names = [*(commondata.legacy_names or ()), commondata.name]
-    paths = [theory.path / "fastkernel" / f"{name}_metadata.yaml" for name in names]
+    return [theory.path / pattern.format(name) for name in names]
+
+
+def _pineappl_only(theory: TheoryIDSpec, commondata: CommonDataSpec) -> bool:
+    def has(pattern: str) -> bool:
+        return any(path.is_file() for path in _under_each_name(theory, commondata, pattern))
+
+    return has(_DESCRIPTION) and not has("fastkernel/FK_{}.dat")
+
+
+def _described_by_theory(theory: TheoryIDSpec, commondata: CommonDataSpec) -> TheoryMeta:
+    paths = _under_each_name(theory, commondata, _DESCRIPTION)
     for path in paths:
         if path.is_file():
             try:
