@@ -59,13 +59,18 @@ def _absorb(state: Any, value: object) -> None:
         raise TypeError(f"Cannot hash the contents of a {type(value).__name__}")
 
 
+def cache_entry(kind: str, inputs: object) -> Path:
+    """Where `cached_folder` keeps its folder for these inputs, built or not."""
+    return cache_root() / kind / digest(inputs, _library_versions())[:32]
+
+
 def cached_folder(kind: str, inputs: object, build: Callable[[Path], object]) -> Path:
     """The folder that `build` fills for these inputs, built by one job while the others wait.
 
     `inputs` must hold everything that the contents depend on, the source files that compute
     them included (`Path(__file__)`).
     """
-    folder = cache_root() / kind / digest(inputs, _library_versions())[:32]
+    folder = cache_entry(kind, inputs)
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):

@@ -1,0 +1,150 @@
+"""Evolves PDFs from Q0 into LHAPDF grids."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import orjson
+import yaml
+
+from validphys_simu.errors import InputError
+from validphys_simu.files import written_whole
+from validphys_simu.theory import settings
+from validphys_simu.theory.dglap import Evolution, hoppet_version
+from validphys_simu.theory.grids import Q_MAX, q_nodes, stretched
+from validphys_simu.theory.isolation import isolated
+
+# The exportgrid's names for `INPUT_PIDS`.
+INPUT_LABELS = ("CBAR", "SBAR", "UBAR", "DBAR", "GLUON", "D", "U", "S", "C")
+_FILE_PIDS = [22, -6, -5, -4, -3, -2, -1, 21, 1, 2, 3, 4, 5, 6]
+_Q_BLOCKS = (
+    q_nodes(settings.Q0, settings.BOTTOM_MASS, 12),
+    q_nodes(settings.BOTTOM_MASS, Q_MAX, 38),
+)
+
+
+@dataclass(frozen=True)
+class InitialPDF:
+    """x·f at Q0."""
+
+    x_nodes: np.ndarray
+    values: np.ndarray  # (x, input flavour)
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        """(x,) → (x, input flavour)."""
+        from scipy.interpolate import CubicSpline
+
+        return CubicSpline(stretched(self.x_nodes), self.values)(stretched(x))
+
+
+def read_exportgrid(path: Path) -> InitialPDF:
+    try:
+        # The base loader leaves numbers as text, for NumPy to convert all at once.
+        grid = yaml.load(path.read_bytes(), yaml.CBaseLoader)
+        columns = [grid["labels"].index(label) for label in INPUT_LABELS]
+        pdf = InitialPDF(
+            np.array(grid["xgrid"], float), np.array(grid["pdfgrid"], float)[:, columns]
+        )
+        q0 = float(grid["q20"]) ** 0.5
+    except (yaml.YAMLError, LookupError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged ({error!r}). Fit that replica again.") from error
+    if not np.isclose(q0, settings.Q0):
+        raise InputError(
+            f"{path} holds PDFs at Q0 = {q0:g} GeV, but the built-in theory starts at "
+            f"{settings.Q0} GeV. Evolve the fit with the theory that it was made with."
+        )
+    return pdf
+
+
+def fit_exportgrids(fit_folder: Path, stage: str = "nnfit") -> list[Path]:
+    paths = sorted(fit_folder.glob(f"{stage}/replica_*/*.exportgrid"))
+    if not paths:
+        raise InputError(f"{fit_folder / stage} holds no replica. Run the fit first.")
+    return paths
+
+
+def evolve_fit(fit_folder: Path | str, theoryid: str = settings.DEFAULT_ID) -> None:
+    """Write `nnfit/NAME.info`, and `NAME.dat` for each replica that lacks it."""
+    hoppet_version()
+    exportgrids = fit_exportgrids(Path(fit_folder))
+    members = [
+        (
+            path.with_suffix(".dat"),
+            f"PdfType: replica\nFromMCReplica: {path.parent.name.removeprefix('replica_')}",
+            read_exportgrid(path),
+        )
+        for path in exportgrids
+        if not path.with_suffix(".dat").exists()
+    ]
+    first = exportgrids[0]
+    info = first.parents[1] / first.with_suffix(".info").name
+    if members or not info.exists():
+        x_nodes = read_exportgrid(first).x_nodes
+        # postfit puts the number of members in place of this word.
+        isolated(write_set, settings.alphas_of(theoryid), x_nodes, members, info, "REPLACE_NREP")
+
+
+def write_set(
+    alphas: float,
+    x_nodes: np.ndarray,
+    members: Sequence[tuple[Path, str, InitialPDF]],
+    info: Path,
+    n_members: int | str,
+) -> None:
+    """Write the info file, and each member's (path, header, PDF). Use through `isolated`."""
+    evolution = Evolution(alphas, x_nodes[0])
+    for path, header, pdf in members:
+        # A failed replica keeps its NaNs, so that postfit finds it and vetoes it.
+        finite = np.isfinite(pdf.values).all()
+        shape = (len(evolution.input_x), len(INPUT_LABELS))
+        evolution.start(pdf(evolution.input_x) if finite else np.full(shape, np.nan))
+        text = [f"{header}\nFormat: lhagrid1\n---".encode()]
+        for block in _Q_BLOCKS:
+            values = evolution.pdfs(x_nodes, [block]).swapaxes(0, 1).astype(np.float32)
+            rows = np.pad(values, [(0, 0), (0, 0), (2, 1)]).reshape(-1, len(_FILE_PIDS))
+            text += [*map(_as_text, (x_nodes, block, np.array(_FILE_PIDS), rows)), b"---"]
+        with written_whole(path) as draft:
+            draft.write_bytes(b"\n".join([*text, b""]))
+    description = _info(alphas, x_nodes, evolution.alphas(_Q_BLOCKS)) | {"NumMembers": n_members}
+    with written_whole(info) as draft:
+        draft.write_text(yaml.safe_dump(description, default_flow_style=None, width=1_000_000))
+
+
+def _as_text(array: np.ndarray) -> bytes:
+    """Rows of numbers between spaces. orjson formats them far faster than `savetxt` does."""
+    text = orjson.dumps(np.ascontiguousarray(array), option=orjson.OPT_SERIALIZE_NUMPY)
+    return text.strip(b"[]").replace(b"],[", b"\n").replace(b",", b" ").replace(b"null", b"nan")
+
+
+def _info(alphas: float, x_nodes: np.ndarray, alphas_values: np.ndarray) -> dict[str, object]:
+    return {
+        "SetDesc": f"Evolved from {settings.Q0} GeV with the built-in theory of n3fit-simu",
+        "SetIndex": 0,
+        "Authors": "",
+        "Format": "lhagrid1",
+        "DataVersion": 1,
+        "Particle": 2212,
+        "Flavors": _FILE_PIDS,
+        "OrderQCD": 2,
+        "FlavorScheme": "variable",
+        "NumFlavors": 5,
+        "ErrorType": "replicas",
+        "ForcePositive": 0,
+        "XMin": float(x_nodes[0]),
+        "XMax": float(x_nodes[-1]),
+        "QMin": settings.Q0,
+        "QMax": Q_MAX,
+        "MZ": settings.Z_MASS,
+        "MUp": 0.0,
+        "MDown": 0.0,
+        "MStrange": 0.0,
+        "MCharm": settings.CHARM_MASS,
+        "MBottom": settings.BOTTOM_MASS,
+        "MTop": settings.TOP_MASS,
+        "AlphaS_MZ": alphas,
+        "AlphaS_OrderQCD": 2,
+        "AlphaS_Type": "ipol",
+        "AlphaS_Qs": np.concatenate(_Q_BLOCKS).tolist(),
+        "AlphaS_Vals": alphas_values.tolist(),
+    }
