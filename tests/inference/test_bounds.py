@@ -24,7 +24,7 @@ def test_mean_and_sample_deviation():
     assert row == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("kind", ["flat", "range"])
+@pytest.mark.parametrize("kind", ["flat", "range", "curved"])
 def test_flat_parameters_get_no_numbers(kind):
     directions = [Direction(kind, {"Y": 1.0}), Direction("weak", {"W": 0.6, "Z": 0.8}, 0.95)]
     bounds = replica_bounds(REPLICAS, directions, fixed=["Z"])

@@ -60,3 +60,9 @@ def test_weak_direction_is_named_with_its_correlation():
     assert weak.correlation == pytest.approx(-24 / 25)
     assert "0.45 c0 − 0.89 c1; c0 and c1 are strongly anticorrelated" in str(weak)
     assert Direction(**json.loads(json.dumps(asdict(weak)))) == weak
+
+
+def test_one_measurement_of_two_quadratic_parameters_leaves_a_curve():
+    rows = {(0,): [1, 0], (1,): [2, 0], (0, 0): [1, 0], (1, 1): [3, 0], (2,): [0, 1]}
+    (curve,) = [direction for direction in found(rows) if direction.kind != "weak"]
+    assert (curve.kind, set(curve.components)) == ("curved", {"c0", "c1"})

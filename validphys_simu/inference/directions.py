@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from validphys_simu.inference.likelihood import CoefficientLikelihood
-from validphys_simu.inference.metric import information, principal_axes
+from validphys_simu.inference.metric import FLAT, information, nearby_points, principal_axes
 from validphys_simu.inference.minimum import minimum
 from validphys_simu.inference.priors import Priors
 
@@ -16,7 +16,7 @@ WEAK = 0.1  # of an eigenvalue; for two parameters, a correlation beyond ±0.9
 FLAT_SHARE, WEAK_SHARE = 1e-4, 0.1
 NAMED_TERMS = 6
 
-Kind = Literal["flat", "range", "weak"]
+Kind = Literal["flat", "range", "curved", "weak"]
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,8 @@ class Direction:
     """A displacement of the coefficients. `asdict` makes it JSON, and `Direction(**...)` reads it.
 
     A "flat" one changes no prediction or Gaussian prior. A "range" one is flat too, but ends at
-    a parameter's range. A "weak" one is constrained, but much less than each parameter alone.
+    a parameter's range. A "curved" one is flat, but bends with the quadratic terms, and may close
+    or not. A "weak" one is constrained, but much less than each parameter alone.
     """
 
     kind: Kind
@@ -51,6 +52,8 @@ class Direction:
             return f"Flat direction: {self.name} is not constrained."
         if self.kind == "range":
             return f"Flat direction: {self.name} is limited only by the parameters' ranges."
+        if self.kind == "curved":
+            return f"Flat direction: a curve that runs along {self.name} near the best fit."
         assert self.correlation is not None
         pair = " and ".join(list(self.components)[:2])
         strength = "strongly " if abs(self.correlation) > 1 - WEAK else ""
@@ -63,17 +66,29 @@ class Direction:
 
 def find_directions(likelihood: CoefficientLikelihood, priors: Priors) -> list[Direction]:
     """The flat directions, then the weak ones from the weakest, for the central data."""
-    matrix = information(likelihood, priors, minimum(likelihood, priors))
+    best = minimum(likelihood, priors)
+    matrix = information(likelihood, priors, best)
     # A parameter in the tables acts even if this likelihood, which is of the K-factors, omits it.
     in_tables = np.array([bool(parameter.theories) for parameter in priors.parameters])
     judged = priors.free & ~(in_tables & (np.diag(matrix) == 0))
     names = np.array(priors.names, dtype=object)[judged]
     units, values, vectors = principal_axes(matrix[np.ix_(judged, judged)])
 
+    straight = vectors[:, values == 0]
+    # At a single point, more directions are flat if the data cannot tell a curve's points apart.
+    local = likelihood.fisher(nearby_points(likelihood, priors, best)[0])
+    local = (local + np.diag(priors.inverse_std**2))[np.ix_(judged, judged)]
+    slopes, tangents = np.linalg.eigh(local * np.outer(units, units) + straight @ straight.T)
+    curved = tangents[:, slopes < FLAT / 100]
+
     bounded = np.isfinite(priors.high - priors.low)[judged]
-    ending, endless = _split(vectors[:, values == 0], bounded)
-    found = [Direction("flat", _components(names, units, v, FLAT_SHARE)) for v in _sparse(endless)]
-    found += [Direction("range", _components(names, units, v, FLAT_SHARE)) for v in _sparse(ending)]
+    ending, endless = _split(straight, bounded)
+    bases: dict[Kind, np.ndarray] = {"flat": endless, "range": ending, "curved": curved}
+    found = [
+        Direction(kind, _components(names, units, vector, FLAT_SHARE))
+        for kind, basis in bases.items()
+        for vector in _sparse(basis)
+    ]
 
     covariance = (vectors / np.where(values > 0, values, np.inf)) @ vectors.T
     for vector in vectors.T[(values > 0) & (values < WEAK)]:

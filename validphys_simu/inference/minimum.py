@@ -91,7 +91,7 @@ def _least_squares(objective: Objective, origin: np.ndarray) -> np.ndarray:
     return priors.clip(point)
 
 
-def local_minima(objective: Objective, origin: np.ndarray) -> np.ndarray:
+def local_minima(objective: Objective, origin: np.ndarray, lines: int = LINES) -> np.ndarray:
     """The minima that a seeded search finds, lowest first, with repeats: (minimum, parameter).
 
     It finds the minima on random lines through the best point so far, which is exact at any
@@ -107,7 +107,7 @@ def local_minima(objective: Objective, origin: np.ndarray) -> np.ndarray:
     generator = np.random.default_rng(0)
     found, lowest = origin[None], np.inf
     for _ in range(ROUNDS):
-        directions = generator.normal(size=(LINES, len(origin))) * widths
+        directions = generator.normal(size=(lines, len(origin))) * widths
         starts = np.concatenate([found[:1], objective.line_minima(found[0], directions)])
         minima = _ranked(objective, descend(objective, starts, widths), origin, widths)
         if _breaks_constraints(priors, minima[objective.smooth(minima).argmin()]):

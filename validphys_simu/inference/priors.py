@@ -80,6 +80,8 @@ class Priors:
         An optimiser hops from side to side of a boundary that it rests on. So a violation is
         forgiven if moving each parameter by its `resolution` would mend it.
         """
+        if not self.constraints:
+            return np.zeros(len(coefficients), bool)
         slopes = np.abs(self.margin_calculus.jacobian(coefficients)).transpose(0, 2, 1)
         margins = self.margin_calculus.values(coefficients) + (slopes * resolution).sum(axis=2)
         vetoes = np.array([constraint.veto for constraint in self.constraints], bool)
