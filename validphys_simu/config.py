@@ -11,6 +11,7 @@ from validphys_simu.kfactors import DatasetFactors
 from validphys_simu.parameters import Constraint, Parameter
 from validphys_simu.polynomial import Polynomial
 from validphys_simu.runcard import log_once, parameter_keys, rules, schema
+from validphys_simu.runcard.translation import rename_dataset
 
 Parameters = tuple[Parameter, ...] | None
 
@@ -33,6 +34,7 @@ class SimuDataSetInput(DataSetInput):
         contamination: str | None = None,
         use_fixed_predictions: bool = False,
         bsm_sector: str | None = None,
+        new_commondata: bool = False,
         **host_keys: Any,
     ):
         super().__init__(**host_keys)
@@ -40,7 +42,8 @@ class SimuDataSetInput(DataSetInput):
         self.contamination = contamination
         self.use_fixed_predictions = use_fixed_predictions
         self.bsm_sector = bsm_sector
-        self.comp_tuple += (simu_fac, contamination, use_fixed_predictions, bsm_sector)
+        self.new_commondata = new_commondata
+        self.comp_tuple += tuple(getattr(self, key) for key in schema.SIMU_DATASET_KEYS)
 
     @classmethod
     def argnames(cls) -> list[str]:
@@ -51,14 +54,12 @@ class SimuConfigMixin(DataConfigMixin, metaclass=ConfigMetaClass):
     """Precedes `Config`, `SetupFitConfig` or `N3FitConfig`."""
 
     @element_of("dataset_inputs")
-    def parse_dataset_input(
-        self, dataset: Mapping, allow_legacy_names: bool = True
-    ) -> SimuDataSetInput:
-        """The host's dataset keys, and `simu_fac`, `contamination`, `use_fixed_predictions` and
-        `bsm_sector`."""
-        entry = _cleaned(schema.dataset_entry, dataset, f"dataset_inputs[{dataset.get('dataset')}]")
+    def parse_dataset_input(self, dataset: Mapping) -> SimuDataSetInput:
+        """The host's dataset keys, and `simu_fac`, `contamination`, `use_fixed_predictions`,
+        `bsm_sector` and `new_commondata`. Legacy names work in every program."""
+        entry = _cleaned(_dataset_entry, dataset, f"dataset_inputs[{dataset.get('dataset')}]")
         ours = {key: entry.pop(key) for key in schema.SIMU_DATASET_KEYS if key in entry}
-        host = super().parse_dataset_input(entry, allow_legacy_names)  # type: ignore[misc]
+        host = super().parse_dataset_input(entry, allow_legacy_names=False)  # type: ignore[misc]
         return SimuDataSetInput(**{key: getattr(host, key) for key in host.argnames()}, **ours)
 
     def parse_simu_parameters(self, entries: object) -> Parameters:
@@ -145,6 +146,12 @@ def dataset_kfactor(
 def data_kfactor(data: DataGroupSpec, parameters: Parameters, order: int = 1) -> Polynomial:
     pairs = zip(data.dsinputs, data.datasets, strict=True)
     return Polynomial.concatenate([dataset_kfactor(*pair, parameters, order) for pair in pairs])
+
+
+def _dataset_entry(value: Any, place: rules.Place) -> dict[str, Any]:
+    entry: dict[str, Any] = schema.dataset_entry(value, place)
+    rename_dataset(entry, place)
+    return entry
 
 
 def _model_of(fit: Any) -> dict[str, Any]:

@@ -39,15 +39,24 @@ def yaml_strings(text: str, path: Path) -> Any:
     try:
         documents = _Tree(parser).documents()
     except yaml.MarkedYAMLError as error:
-        marks = [mark for mark in (error.context_mark, error.problem_mark) if mark]
-        lines = " to ".join(dict.fromkeys(str(mark.line + 1) for mark in marks))
-        hint = " Indent with spaces, not tabs." if "\t" in text else ""
-        raise InputError(f"{path}, line {lines}: bad YAML: {error.problem}.{hint}") from None
+        raise bad_yaml(error, text, path) from None
     except yaml.reader.ReaderError as error:
         raise InputError(f"{path}: not text: {error.reason}. Save it as UTF-8.") from None
     if len(documents) != 1:
         raise InputError(f"{path}: {'holds several YAML documents' if documents else 'is empty'}.")
     return documents[0]
+
+
+def bad_yaml(error: Any, text: str, path: Path) -> InputError:
+    """For a MarkedYAMLError of PyYAML or of ruamel."""
+    marks = [mark for mark in (error.context_mark, error.problem_mark) if mark]
+    lines = " to ".join(dict.fromkeys(str(mark.line + 1) for mark in marks))
+    hint = ""
+    if "unexpected ':'" in error.problem:
+        hint = " Put a space after the colon."
+    elif marks and any("\t" in line for line in text.split("\n")[marks[-1].line :][:1]):
+        hint = " Indent with spaces, not tabs."
+    return InputError(f"{path}, line {lines}: bad YAML: {error.problem}.{hint}")
 
 
 class _Tree:

@@ -9,6 +9,7 @@ import numpy as np
 
 from validphys_simu.errors import InputError, MissingResource
 from validphys_simu.kfactors import formats, lookup
+from validphys_simu.kfactors.names import dataset_names
 from validphys_simu.kfactors.substitution import in_parameters
 from validphys_simu.kfactors.table import Block, Product
 from validphys_simu.parameters import Parameter
@@ -134,7 +135,7 @@ class DatasetFactors:
         )
 
     def _names(self) -> list[str]:
-        return lookup.dataset_names(self.name, self.variant)
+        return dataset_names(self.name, self.variant)
 
     def _table_candidates(self) -> list[Path]:
         return lookup.table_candidates(self._names(), lookup.search_folders(self.theory_folder))

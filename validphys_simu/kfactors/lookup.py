@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from nnpdf_data.utils import DEFAULT_PATH_VPDATA, get_nnpdf_profile
-from nnpdf_data.validphys_compatibility import legacy_to_new_mapping, new_to_legacy_map
 
 from validphys_simu.kfactors.table import Product
 
@@ -19,13 +18,6 @@ def search_folders(theory_folder: Path) -> list[Path]:
 @functools.cache
 def _data_path() -> list[Path]:
     return get_nnpdf_profile()["data_path"]
-
-
-def dataset_names(name: str, variant: str | None = None) -> list[str]:
-    """The dataset's own name, then its legacy names, that of its variant first."""
-    exact = new_to_legacy_map(name, variant) or []
-    others = [old for old, new in legacy_to_new_mapping.items() if new["dataset"] == name]
-    return list(dict.fromkeys([name, *exact, *others]))
 
 
 def table_candidates(names: Sequence[str], folders: Sequence[Path]) -> list[Path]:

@@ -5,13 +5,14 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from validphys_simu.errors import InputError
 from validphys_simu.parameters import Constraint, Parameter
 from validphys_simu.runcard import parameter_keys, rules, schema
 from validphys_simu.runcard.translation import setting, translate
-from validphys_simu.textfiles import read_text, yaml_strings
+from validphys_simu.textfiles import bad_yaml, read_text, yaml_strings
 
 __all__ = [
     "constraints_of",
@@ -86,5 +87,7 @@ def _load(path: Path) -> dict[str, Any]:
     try:
         # The host's loader, so that every value has the type that the host would give it.
         return YAML(typ="safe").load(text)
+    except MarkedYAMLError as error:
+        raise bad_yaml(error, text, path) from None
     except (YAMLError, ValueError, LookupError) as error:
         raise InputError(f"{path}: bad YAML: {error}") from None

@@ -89,6 +89,7 @@ SIMU_DATASET_KEYS = {
     "contamination": optional(text),
     "use_fixed_predictions": boolean,
     "bsm_sector": optional(text),
+    "new_commondata": boolean,
 }
 
 dataset_entry = mapping(
@@ -101,8 +102,6 @@ dataset_entry = mapping(
         "weight": number(0),
         "custom_group": anything,
         **SIMU_DATASET_KEYS,
-        # The theory's folder tells which format its tables have.
-        "new_commondata": obsolete,
         "bsm_order": _retired(
             "'simu_fac: EFT_LO' or 'simu_fac: EFT_NLO', and 'simu_order: 2' for quadratic terms"
         ),

@@ -19,7 +19,7 @@ def translate(card: dict[str, Any], place: Place) -> None:
     """Edits `card`. A second pass changes nothing."""
     _choose_split(card, place)
     for entry in card.get("dataset_inputs", ()):
-        _rename_dataset(entry, (place / "dataset_inputs")[entry["dataset"]])
+        rename_dataset(entry, (place / "dataset_inputs")[entry["dataset"]])
     for section, key in PENALTY_SETS.items():
         for entry in card.get(section, {}).get(key) or ():
             entry["dataset"] = current_name(entry["dataset"])
@@ -68,16 +68,14 @@ def setting(card: dict[str, Any], key: str) -> Any:
     return card.get(key)
 
 
-def _rename_dataset(entry: dict[str, Any], place: Place) -> None:
+def rename_dataset(entry: dict[str, Any], place: Place) -> None:
+    """Replace a legacy name and `sys` by today's name and `variant`."""
     system = entry.pop("sys", None)
     if system is not None and entry.get("variant") is not None:
         place.problem("'sys' is the old spelling of 'variant'. Keep one.")
     variant = legacy_to_new_mapping.get(entry["dataset"], {}).get("variant")
     if system is not None and str(system) != "DEFAULT":
-        if variant is None:
-            place.problem("'sys' works with legacy names that have a variant only. Use 'variant'.")
-        else:
-            variant = f"{variant}_{system}"
+        variant = f"{variant or 'legacy'}_{system}"
     entry["dataset"] = current_name(entry["dataset"])
     # In the host too, a name that implies nuclear uncertainties overrides the variant.
     if variant is not None and (entry.get("variant") is None or variant == "legacy_dw"):

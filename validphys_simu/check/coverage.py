@@ -61,7 +61,7 @@ def check_coverage(
                     + (suggestion(operator, lowest_order) or _some_of(sorted(lowest_order)))
                 )
         if parameter.linear_combination and not absent and parameter.name not in acting:
-            here.note("its terms are zero in every dataset, so the data cannot constrain it.")
+            here.note("its terms are zero at every point that passes the cuts.")
 
 
 def _some_of(operators: list[str], most: int = 12) -> str:

@@ -1,0 +1,53 @@
+"""`simufit check`: everything that is wrong with a fit runcard, or missing for it, at once."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from validphys_simu.check.factors import check_factors
+from validphys_simu.check.resources import Resources
+from validphys_simu.errors import InputError, MissingResource
+from validphys_simu.runcard import examine_card
+from validphys_simu.runcard.consistency import check_consistency
+from validphys_simu.runcard.rules import Place
+
+
+class Verdict(NamedTuple):
+    text: str
+    exit_status: int
+
+
+def check_card(path: Path | str, fetch: bool = False) -> Verdict:
+    """Check a card without fitting. The status is 0, 2 (wrong input) or 3 (missing resource).
+
+    With `fetch`, missing resources are downloaded and the built-in theory is built, as for a fit.
+    """
+    place = Place()
+    paragraphs = []
+    with place.recording():
+        card = examine_card(Path(path), place)
+        check_consistency(card, place)
+        resources = Resources(card, fetch, place)
+        resources.look_up()
+        paragraphs += check_factors(card, resources, place)
+    sections = {"Notes": place.notes, "Missing": place.missing, "Problems": place.problems}
+    for title, items in sections.items():
+        if items:
+            paragraphs.append("\n- ".join([f"{title}:", *dict.fromkeys(items)]))
+    if place.problems:
+        status, summary = InputError.exit_status, "cannot be fitted: see the problems above"
+    elif place.missing:
+        status, summary = MissingResource.exit_status, "is valid so far, but needs what is missing"
+    else:
+        status, summary = 0, "is ready to fit"
+    return Verdict("\n\n".join([*paragraphs, f"{path} {summary}."]), status)
+
+
+def require_ready(path: Path | str) -> str:
+    """Fetch what a fit of the card needs, or raise with all that stands in its way."""
+    # A first pass refuses a wrong card before any download or computation.
+    text, status = check_card(path)
+    if status != InputError.exit_status:
+        text, status = check_card(path, fetch=True)
+    if status:
+        raise (InputError if status == InputError.exit_status else MissingResource)(text)
+    return text

@@ -1,0 +1,113 @@
+"""Reads the K-factor files of a card, and tabulates which parameter acts on which dataset."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+from validphys_simu import theory as builtin
+from validphys_simu.check import coverage
+from validphys_simu.check.resources import Resources
+from validphys_simu.errors import InputError
+from validphys_simu.kfactors import CFACTOR_BLOCK, operators_of
+from validphys_simu.parameters import Parameter
+from validphys_simu.runcard import injected_by, parameters_of, setting
+from validphys_simu.runcard.parameter_keys import factors_of
+from validphys_simu.runcard.rules import Place, suggestion
+
+
+def check_factors(card: dict[str, Any], resources: Resources, place: Place) -> list[str]:
+    """Returns paragraphs of text: a table for the fitted parameters, and one for injected ones."""
+    if resources.theoryid in resources.theories:
+        _check_stored_predictions(card, resources, place)
+    fitted, injected = parameters_of(card), injected_by(card)
+    truth = setting(card, "faketheoryid") or resources.theoryid
+    injection = "contamination_parameters" if setting(card, "fakedata") else "simu_injection"
+    paragraphs = [
+        _check_blocks(resources, resources.theoryid, fitted, "simu_fac", place / "simu_parameters"),
+        _check_blocks(resources, truth, injected, "contamination", place / injection),
+        *(f"{p.name} acts through the FK tables of every dataset." for p in fitted if p.theories),
+    ]
+    return [paragraph for paragraph in paragraphs if paragraph]
+
+
+def _check_stored_predictions(card: dict[str, Any], resources: Resources, place: Place) -> None:
+    has_theory_cov = False
+    for entry in (
+        e for e in card.get("dataset_inputs", ()) if e["dataset"] in resources.commondata
+    ):
+        factors = resources.factors(entry["dataset"], resources.theoryid)
+        planned = resources.is_deferred(resources.theoryid) and builtin.contents().get(factors.name)
+        with place.recording():
+            if entry.get("use_fixed_predictions") and (factors.find_table() or not planned):
+                factors.sm_fixed()
+            if card.get("use_th_covmat"):
+                has_theory_cov |= bool(factors.theory_cov().any())
+    if card.get("use_th_covmat") and not has_theory_cov and not place.problems:
+        place.note("'use_th_covmat' has no effect: no dataset's file has a 'theory_cov'.")
+
+
+def _check_blocks(
+    resources: Resources, theoryid: Any, parameters: Sequence[Parameter], key: str, place: Place
+) -> str:
+    if not operators_of(parameters):
+        return ""
+    card, order = resources.card, resources.card.get("simu_order", 1)
+    blocks = {e["dataset"]: e[key] for e in card.get("dataset_inputs", ()) if e.get(key)}
+    terms = {}
+    for name, block in blocks.items():
+        if name in resources.commondata and theoryid in resources.theories:
+            with resources.place.recording():
+                terms[name] = _terms(resources, theoryid, name, block, parameters)
+    # A dataset that could not be read may be the one that has an operator.
+    has_bad_entry = any(problem.startswith("dataset_inputs") for problem in place.problems)
+    if len(terms) == len(blocks) and not has_bad_entry:
+        coverage.check_coverage(terms, parameters, order, key, place)
+
+    rows = [("Dataset", "Points", key, "Order", place.path)]
+    truncated, cut = [], []
+    for name, known in terms.items():
+        degree = max(map(len, coverage.acting_terms(known, parameters, order)), default=0)
+        acting = ", ".join(coverage.acting_parameters(known, parameters, order)) or "none"
+        n_points = resources.commondata[name].ndata
+        n_kept = len(resources.kept_points.get(name, range(n_points)))
+        rows.append((name, f"{n_kept}/{n_points}", blocks[name], str(degree or "-"), acting))
+        if 0 < degree < order:
+            truncated.append(name)
+        if n_kept < n_points and name not in (setting(card, "drop_internal_rules") or ()):
+            cut.append(name)
+    if truncated:
+        place.note(f"'simu_order' is {order}, but the terms end sooner in {', '.join(truncated)}.")
+    if cut:
+        place.note(
+            f"cuts remove points of {', '.join(cut)}. nnpdf's own rules may cut the bins that"
+            " are most sensitive; 'drop_internal_rules' lifts them."
+        )
+    return _aligned(rows) if terms else ""
+
+
+def _terms(
+    resources: Resources, theoryid: Any, name: str, block: str, parameters: Sequence[Parameter]
+) -> coverage.Terms:
+    factors = resources.factors(name, theoryid)
+    planned = resources.is_deferred(theoryid) and builtin.contents().get(name)
+    if planned and block != CFACTOR_BLOCK and not factors.find_table():
+        if block not in planned:
+            raise InputError(
+                f"{name} has no block '{block}' in the built-in theory. Its blocks are:"
+                f" {', '.join(planned)}.{suggestion(block, planned)}"
+            )
+        return {factors_of(term): True for term in planned[block]}
+    found = factors.block(block, parameters)
+    rows = zip(found.products, found.ratios[:, factors.points], strict=True)
+    return {product: bool(row.any()) for product, row in rows}
+
+
+def _aligned(rows: Sequence[tuple[str, ...]], width: int = 100) -> str:
+    """A table whose last column wraps."""
+    widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
+    lines = []
+    for *cells, last in rows:
+        start = "".join(map(str.ljust, cells, widths))
+        first, *rest = textwrap.wrap(last, max(width - len(start), 40))
+        lines += [start + first, *(" " * len(start) + line for line in rest)]
+    return "\n".join(lines)

@@ -1,0 +1,134 @@
+"""Looks up the theories, PDFs, fits, data and cuts that a card names."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from reportengine.configparser import ConfigError
+from reportengine.utils import ChainMap
+from validphys.config import CoreConfig
+from validphys.core import CutsPolicy, TheoryIDSpec
+from validphys.filters import FatalRuleError, RuleProcessingError
+
+from validphys_simu import theory as builtin
+from validphys_simu.data.table_files import find_tables
+from validphys_simu.data.theories import BuiltinTheory
+from validphys_simu.errors import InputError, MissingResource
+from validphys_simu.kfactors import DatasetFactors
+from validphys_simu.loader import DownloadingLoader, SimuLoader
+from validphys_simu.runcard import parameters_of, setting
+from validphys_simu.runcard.rules import Place
+from validphys_simu.runcard.translation import PENALTY_SETS
+
+
+class Resources:
+    """Each failure is recorded in `place`, and the search goes on."""
+
+    def __init__(self, card: dict[str, Any], fetch: bool, place: Place):
+        self.card, self.fetch, self.place = card, fetch, place
+        self.loader = DownloadingLoader() if fetch else SimuLoader()
+        self.theoryid = setting(card, "theoryid")
+        self.theories: dict[int | str, TheoryIDSpec] = {}
+        self.commondata: dict[str, Any] = {}
+        self.kept_points: dict[str, Any] = {}
+
+    def look_up(self) -> None:
+        named = [setting(self.card, key) for key in ("theoryid", "faketheoryid", "t0theoryid")]
+        named += [node.theoryid for p in parameters_of(self.card) for node in p.theories]
+        for theoryid in dict.fromkeys(filter(None, named)):
+            with self.place.recording():
+                self.theories[theoryid] = self._theory(theoryid)
+        self._look_up_pdfs()
+        for entry in self.card.get("dataset_inputs", ()):
+            with self.place.recording():
+                self._look_up_dataset(entry)
+        for section, key in PENALTY_SETS.items():
+            for entry in self.card.get(section, {}).get(key) or ():
+                with self.place.recording():
+                    commondata = self.loader.check_commondata(entry["dataset"])
+                    self._look_up_tables(commondata, entry)
+        if self.theoryid in self.theories:
+            with (self.place / "cuts").recording():
+                self._apply_cuts()
+
+    def is_deferred(self, theoryid: object) -> bool:
+        """Whether the theory's files may be absent, because only a fit has them computed."""
+        return builtin.is_builtin(theoryid) and not self.fetch
+
+    def factors(self, name: str, theoryid: int | str) -> DatasetFactors:
+        uncut = DatasetFactors.uncut(self.commondata[name], self.theories[theoryid].path)
+        return replace(uncut, points=self.kept_points.get(name, uncut.points))
+
+    def _theory(self, theoryid: Any) -> TheoryIDSpec:
+        if self.is_deferred(theoryid) and not builtin.is_built(theoryid):
+            self.place.note(f"The theory '{theoryid}' will be computed on first use.")
+            return BuiltinTheory(theoryid, Path(f"<{theoryid}>"), self.loader.theorydb_folder)
+        return self.loader.check_theoryID(theoryid)
+
+    def _look_up_pdfs(self) -> None:
+        keys = ["t0pdfset", "frozen_pdf", "analytic_initialisation_pdf"]
+        for key in [*keys, "fakepdf"] if setting(self.card, "fakedata") else keys:
+            pdf = setting(self.card, key)
+            name = pdf["id"] if isinstance(pdf, dict) else pdf
+            if name not in (None, builtin.T0_SET):
+                with (self.place / key).recording():
+                    self.loader.check_pdf(name)
+        if fit := setting(self.card, "load_weights_from_fit"):
+            with (self.place / "load_weights_from_fit").recording():
+                self.loader.check_fit(fit)
+        if (weights := setting(self.card, "load")) and not Path(weights).is_file():
+            self.place.missing.append(f"load: there is no file {weights}. 'save' writes one.")
+
+    def _look_up_dataset(self, entry: dict[str, Any]) -> None:
+        name, variant = entry["dataset"], entry.get("variant")
+        variant = (variant,) if isinstance(variant, str) else variant and tuple(variant)
+        self.commondata[name] = self.loader.check_commondata(name, variant=variant)
+        if not entry.get("use_fixed_predictions"):
+            self._look_up_tables(self.commondata[name], entry)
+
+    def _look_up_tables(self, commondata: Any, entry: dict[str, Any]) -> None:
+        for theoryid, theory in self.theories.items():
+            with self.place.recording():
+                if not self.is_deferred(theoryid):
+                    cfac = tuple(entry.get("cfac", ()))
+                    find_tables(
+                        self.loader, theory, commondata, cfac, entry.get("new_commondata", False)
+                    )
+                elif commondata.name not in builtin.contents():
+                    raise MissingResource(
+                        f"The built-in theory has no FK table for {commondata.name}."
+                        " Use an official NNPDF theory, or leave the dataset out."
+                    )
+
+    def _apply_cuts(self) -> None:
+        config = CoreConfig(
+            self.card | self.card.get("datacuts", {}), SimpleNamespace(loader=self.loader)
+        )
+        config.input_params.pop("theoryid", None)
+        known = {"theoryid": self.theories[self.theoryid], "use_cuts": CutsPolicy.INTERNAL}
+        try:
+            with _quiet_host():
+                _, rules = config.resolve_key("rules", ChainMap(known))
+            for name, commondata in self.commondata.items():
+                self.kept_points[name] = self.loader.check_internal_cuts(commondata, rules).load()
+        except (ConfigError, RuleProcessingError, FatalRuleError) as error:
+            raise InputError(
+                " ".join(filter(None, [str(error), str(error.__context__ or "")]))
+            ) from None
+        for name in (name for name, points in self.kept_points.items() if not len(points)):
+            self.place.problem(f"No point of {name} passes the cuts. Remove it, or change them.")
+
+
+@contextmanager
+def _quiet_host() -> Iterator[None]:
+    """The host logs a warning for each cut that a card sets."""
+    logger = logging.getLogger("validphys.config")
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = was_disabled
