@@ -68,10 +68,10 @@ def apply(rule: Rule, value: Any, place: Place) -> Any:
         return DROPPED
 
 
-def suggestion(word: object, known: Iterable[str]) -> str:
+def suggestion(word: object, known: Iterable[str], cutoff: float = 0.7) -> str:
     """A sentence that offers the nearest known word, or nothing."""
     spelling = {name.lower(): name for name in known}
-    nearest = difflib.get_close_matches(str(word).lower(), spelling, n=1, cutoff=0.7)
+    nearest = difflib.get_close_matches(str(word).lower(), spelling, n=1, cutoff=cutoff)
     return f" Did you mean '{spelling[nearest[0]]}'?" if nearest else ""
 
 
