@@ -2,7 +2,6 @@
 
 import functools
 import logging
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from validphys.loader import (
     LoaderError,
 )
 
+from validphys_simu import theory
 from validphys_simu.data.catalogue import find_commondata
 from validphys_simu.data.commondata import CachedCommonData
 from validphys_simu.data.cuts import EvaluatedCuts
@@ -86,10 +86,9 @@ class SimuLoader(Loader):
         return self._theories[name]
 
     def _find_theory(self, name: str) -> TheoryIDSpec:
+        if theory.is_builtin(name):
+            return BuiltinTheory(name, theory.theory_folder(name), self.theorydb_folder)
         if not name.isdecimal():
-            theory = import_module("validphys_simu.theory")
-            if theory.is_builtin(name):
-                return BuiltinTheory(name, theory.theory_folder(name), self.theorydb_folder)
             raise InputError(f"theoryid '{name}' must be an NNPDF theory's number, or 'builtin'.")
         number = int(name)
         if number != SIMUNET_THEORY and not (self.theorydb_folder / f"{number}.yaml").exists():
@@ -134,8 +133,8 @@ class SimuLoader(Loader):
     def check_pdf(self, name: str | Path) -> FolderPDF:
         """An installed set, the built-in t0 set, a fit's set, or the folder of a set."""
         name = str(name)
-        if name == "simu-t0":
-            return FolderPDF(import_module("validphys_simu.theory").t0_folder())
+        if name == theory.T0_SET:
+            return FolderPDF(theory.t0_folder())
         if "/" not in name and lhaindex.isinstalled(name):
             folder = Path(lhaindex.finddir(name))
         elif local := self._local_fit(name):
@@ -147,7 +146,7 @@ class SimuLoader(Loader):
                 raise MissingResource(
                     f"The PDF set '{name}' is not installed, and is not a folder. Get it with "
                     f"`vp-get pdf {name}`, or unpack it in {lhaindex.get_lha_datapath()}."
-                    + suggestion(name, [*self.available_pdfs, "simu-t0"])
+                    + suggestion(name, [*self.available_pdfs, theory.T0_SET])
                 ) from error
         if not (folder / f"{folder.name}.info").is_file():
             raise MissingResource(

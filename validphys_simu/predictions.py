@@ -15,19 +15,27 @@ _LUMINOSITY_ENTRIES = 2**23
 
 def sm_predictions_of(dataset: DataSetSpec, pdf: PDF, central_only: bool = False) -> np.ndarray:
     """The SM prediction after cuts, as (member, point). Member 0 is the central one."""
+    return convolution.OP[dataset.op](*operand_predictions(dataset, pdf, central_only))
+
+
+def operand_predictions(
+    dataset: DataSetSpec, pdf: PDF, central_only: bool = False
+) -> list[np.ndarray]:
+    """(member, point) for each operand of `dataset.op`. A denominator may have a single point."""
     fixed = getattr(dataset, "fixed_predictions", None)
     if fixed is not None:
-        return np.tile(fixed, (1 if central_only else len(pdf), 1))
+        return [np.tile(fixed, (1 if central_only else len(pdf), 1))]
     tables = dataset_tables(dataset)
     if pdf.is_polarized or any(table.polarised for table in tables):
         # The host decides which of two sets each side of a table takes.
-        predict = convolution.central_predictions if central_only else convolution.predictions
-        return predict(dataset, pdf).to_numpy().T
-    operands = [
+        predict = convolution.central_fk_predictions if central_only else convolution.fk_predictions
+        return [
+            predict(fk.load_with_cuts(dataset.cuts), pdf).to_numpy().T for fk in dataset.fkspecs
+        ]
+    return [
         convolve(table, _fk_basis_values(pdf, tuple(table.xgrid), table.q0, central_only))
         for table in tables
     ]
-    return convolution.OP[dataset.op](*operands)
 
 
 def convolve(table: DenseTable, xf: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ import numpy as np
 import yaml_rs
 from nnpdf_data.commondataparser import KINLABEL_LATEX
 from nnpdf_data.coredata import CommonData
+from validobj import ValidationError, parse_input
 from validphys.plotoptions.plottingoptions import PlottingOptions
 
 from validphys_simu.cache import cached_folder
@@ -91,6 +92,10 @@ def _yaml_set(
     process, table = _read_data(data_file, len(systypes))
     central, absolute, percent = table[:, 3], table[:, 5::2], table[:, 6::2]
     multiplicative = np.array([treatment == "MULT" for treatment, _ in systypes], dtype=bool)
+    if (zeros := np.flatnonzero(central == 0)).size and multiplicative.any():
+        raise InputError(
+            f"{data_file}, point {zeros[0] + 1}: a central value of 0 cannot have MULT systematics."
+        )
     systematics = np.where(multiplicative, percent * central[:, None] / 100, absolute)
     numbered = [(index, *systype) for index, systype in enumerate(systypes, start=1)]
     kinematics = [
@@ -116,6 +121,10 @@ def _metadata(name: str, process: str, n_points: int, plotting_file: Path | None
         "process_description": process,
         "plot_x": given.get("x", "idat"),
     } | {key: value for key, value in given.items() if key in known}
+    try:
+        parse_input(plotting, PlottingOptions)
+    except ValidationError as error:
+        raise InputError(f"{plotting_file}: {error}: {error.__cause__}") from error
     observable = {
         "observable_name": _OBSERVABLE,
         "observable": {"description": name, "label": plotting["dataset_label"], "units": ""},

@@ -7,15 +7,11 @@ import functools
 import logging
 
 import numpy as np
-import pandas as pd
 from nnpdf_data.coredata import CommonData
-from reportengine import collect
 from validphys.core import PDF, CommonDataSpec, DataGroupSpec, DataSetSpec, TheoryIDSpec
 from validphys.loader import EkoNotFound, Loader
-from validphys.results import DataResult, ThPredictionsResult
 
 from validphys_simu.data.closure import level0_data
-from validphys_simu.data.specs import kept_points
 from validphys_simu.data.theories import BuiltinTheory
 from validphys_simu.predictions import sm_predictions_of
 
@@ -41,25 +37,6 @@ def level0_commondata_wc(
 ) -> list:
     """Level-0 closure data after cuts, with the contamination."""
     return level0_data(data, fakepdf, contamination_parameters, simu_order)
-
-
-def _sm_results_central(
-    dataset: DataSetSpec, pdf: PDF, covariance_matrix: object, sqrt_covmat: object
-) -> tuple:
-    central = sm_predictions_of(dataset, pdf, central_only=True).T
-    theory = ThPredictionsResult(
-        pd.DataFrame(central, index=kept_points(dataset)),
-        pdf.stats_class,
-        [dataset.name],
-        ThPredictionsResult.make_label(pdf, dataset),
-        pdf=pdf,
-        theoryid=dataset.thspec.id,
-    )
-    return DataResult(dataset, covariance_matrix, sqrt_covmat), theory
-
-
-# Feeds the host's scale-variation covariance, which could not otherwise take fixed predictions.
-results_central_bytheoryids = collect(_sm_results_central, ("theoryids",))
 
 
 def evolven3fit_checks_action(theoryid: TheoryIDSpec) -> None:

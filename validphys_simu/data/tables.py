@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tarfile import TarError
 
 import numpy as np
 import pandas as pd
 from validphys.convolution import NFK
 from validphys.core import DataSetSpec, FKTableSpec
-from validphys.fkparser import load_fktable
+from validphys.fkparser import BadCFactorError, BadFKTableError, load_fktable
 
 from validphys_simu.cache import cached, digest
 from validphys_simu.data.digests import file_digests
@@ -65,8 +66,12 @@ def _cfactor_files(spec: FKTableSpec) -> list[Path]:
 
 
 def _dense_table(spec: FKTableSpec, points: np.ndarray, dataset_name: str) -> DenseTable:
-    # Past the host's cache, which would keep every table's DataFrame for the whole process.
-    table = load_fktable.__wrapped__(spec)
+    try:
+        # Past the host's cache, which would keep every table's DataFrame for the whole process.
+        table = load_fktable.__wrapped__(spec)
+    except (BadFKTableError, BadCFactorError, ValueError, EOFError, TarError) as error:
+        files = ", ".join(map(str, table_files(spec) + _cfactor_files(spec)))
+        raise InputError(f"Cannot read the table of {dataset_name} ({files}): {error}") from error
     if table.protected:
         points = np.zeros(1, dtype=int)
     if (absent := np.setdiff1d(points, table.data_index)).size:

@@ -1,8 +1,8 @@
 """Theories that nnpdf has no card for."""
 
-from importlib import import_module
-
 from validphys.core import TheoryIDSpec
+
+from validphys_simu import theory
 
 # SIMUnet's theory 270 has the settings of NNPDF4.0's theory 200, and more tables.
 SIMUNET_THEORY, NNPDF40_THEORY = 270, 200
@@ -12,7 +12,7 @@ class BuiltinTheory(TheoryIDSpec):
     """A theory that the plugin computes. Its id is a name, so it cannot shadow an official one."""
 
     def get_description(self) -> dict:
-        return import_module("validphys_simu.theory").theory_description(self.id)
+        return theory.theory_description(self.id)
 
 
 class SimunetTheory(TheoryIDSpec):
