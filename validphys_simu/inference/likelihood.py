@@ -42,9 +42,9 @@ class CoefficientLikelihood:
         return ((shifts @ self.precision - 2 * self.pull) * shifts).sum(axis=1)
 
     def fisher(self, coefficients: np.ndarray) -> np.ndarray:
-        """The Fisher matrix Jᵀ·precision·J: (..., parameter) → (..., parameter, parameter)."""
+        """The Fisher matrix Jᵀ·precision·J: ([batch,] parameter) → ([batch,] parameter, parameter)."""
         size = coefficients.shape[-1]
-        matrices = self._information(self.calculus.jacobian(coefficients.reshape(-1, size)))
+        matrices = self._information(self.calculus.jacobian(np.atleast_2d(coefficients)))
         return matrices.reshape(*coefficients.shape, size)
 
     def _information(self, jacobian: np.ndarray) -> np.ndarray:

@@ -37,7 +37,7 @@ def combination_scaling(
     parameter with a range holds its own weight only; see `weight_limits`.
     """
     free = priors.free
-    start, reach = np.array([typical_start(parameter) for parameter in priors.parameters]).T
+    start, reach = np.reshape([typical_start(p) for p in priors.parameters], (-1, 2)).T
     best = minimum(likelihood, priors, start=start)
     analytic = [isinstance(parameter.initialisation, Analytic) for parameter in priors.parameters]
     # (parameter, journey): to the optimum, and across each parameter's random starts.
