@@ -18,6 +18,7 @@ def test_value_is_the_change_of_chi2(seed, degree):
     model = random_model(seed, SIZES, degree)
     points = np.random.default_rng(seed).normal(size=(4, 3)) * SIZES
     assert_allclose(model.likelihood(points), model.chi2(points) - model.chi2(np.zeros(3)))
+    assert_allclose(model.likelihood.compressed()(points), model.likelihood(points))
 
 
 @given(seeds, degrees)

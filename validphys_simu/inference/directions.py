@@ -53,7 +53,7 @@ class Direction:
         if self.kind == "range":
             return f"Flat direction: {self.name} is limited only by the parameters' ranges."
         if self.kind == "curved":
-            return f"Flat direction: a curve that runs along {self.name} near the best fit."
+            return f"Flat direction: {self.name} near the best fit, from where it curves."
         assert self.correlation is not None
         pair = " and ".join(list(self.components)[:2])
         strength = "strongly " if abs(self.correlation) > 1 - WEAK else ""

@@ -36,13 +36,21 @@ class CoefficientLikelihood:
     def calculus(self) -> Calculus:
         return Calculus(self.shift)
 
+    def compressed(self) -> "CoefficientLikelihood":
+        """The same function with one point for each monomial, if that makes fewer points."""
+        terms = self.shift.terms
+        if len(terms) >= self.shift.n_points:
+            return self
+        monomials = Polynomial(self.shift.monomials, np.eye(len(terms)))
+        return CoefficientLikelihood(monomials, terms @ self.precision @ terms.T, terms @ self.pull)
+
     def __call__(self, coefficients: np.ndarray) -> np.ndarray:
         """Δχ² from the SM: (batch, parameter) → (batch,)."""
         shifts = self.calculus.values(coefficients)
         return ((shifts @ self.precision - 2 * self.pull) * shifts).sum(axis=1)
 
     def fisher(self, coefficients: np.ndarray) -> np.ndarray:
-        """The Fisher matrix Jᵀ·precision·J: ([batch,] parameter) → ([batch,] parameter, parameter)."""
+        """Jᵀ·precision·J: ([batch,] parameter) → ([batch,] parameter, parameter)."""
         size = coefficients.shape[-1]
         matrices = self._information(self.calculus.jacobian(np.atleast_2d(coefficients)))
         return matrices.reshape(*coefficients.shape, size)

@@ -1,5 +1,7 @@
 """The coefficients that fit best, at a given PDF."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import optimize
 
@@ -9,7 +11,8 @@ from validphys_simu.inference.metric import FLAT, axis_widths, principal_axes
 from validphys_simu.inference.objective import Objective
 from validphys_simu.inference.priors import Priors
 
-LINES = 16  # random lines searched in each round
+# Random lines in each round, and as many scattered starts: fewer where each descent is dear.
+MOST_LINES, FEWEST_LINES, TERMS_PER_ROUND = 32, 2, 2_000_000
 ROUNDS = 5  # at most; the search ends with the first round that finds nothing better
 HINGE_STARTS = 6
 SAME = 1e-7  # minima whose χ² differ by less are equally good
@@ -91,11 +94,12 @@ def _least_squares(objective: Objective, origin: np.ndarray) -> np.ndarray:
     return priors.clip(point)
 
 
-def local_minima(objective: Objective, origin: np.ndarray, lines: int = LINES) -> np.ndarray:
+def local_minima(objective: Objective, origin: np.ndarray, thoroughness: int = 1) -> np.ndarray:
     """The minima that a seeded search finds, lowest first, with repeats: (minimum, parameter).
 
     It finds the minima on random lines through the best point so far, which is exact at any
-    distance, and descends from each. Of equally low minima, the nearest to `origin` comes first.
+    distance, and descends from these and from points scattered as widely. Of equally low minima,
+    the nearest to `origin` comes first.
     """
     priors = objective.priors
     widths = axis_widths(objective.likelihood, priors, origin)
@@ -104,12 +108,20 @@ def local_minima(objective: Objective, origin: np.ndarray, lines: int = LINES) -
         ends = ends[np.isfinite(ends).all(axis=1)]
         found = np.concatenate([ends, objective.line_minima(origin, widths[None])])
         return _ranked(objective, found, origin, widths)
+    quick = replace(objective, likelihood=objective.likelihood.compressed())
+    affordable = TERMS_PER_ROUND // max(quick.likelihood.shift.terms.size, 1)
+    lines = thoroughness * min(max(affordable, FEWEST_LINES), MOST_LINES)
     generator = np.random.default_rng(0)
     found, lowest = origin[None], np.inf
     for _ in range(ROUNDS):
-        directions = generator.normal(size=(lines, len(origin))) * widths
-        starts = np.concatenate([found[:1], objective.line_minima(found[0], directions)])
-        minima = _ranked(objective, descend(objective, starts, widths), origin, widths)
+        directions, scatter = generator.normal(size=(2, lines, len(origin))) * widths
+        on_lines = quick.line_minima(found[0], directions)
+        reach = np.sqrt(np.mean(_in_widths(np.vstack([found[0], on_lines]) - origin, widths) ** 2))
+        scatter *= np.geomspace(1, 5, lines)[:, None] * max(reach, 1)
+        # Every line through a minimum finds that minimum again.
+        fresh = np.abs(_in_widths(on_lines - found[0], widths)).max(axis=1) > 1e-3
+        starts = np.concatenate([found[:1], on_lines[fresh], priors.clip(origin + scatter)])
+        minima = _ranked(objective, descend(quick, starts, widths), origin, widths)
         if _breaks_constraints(priors, minima[objective.smooth(minima).argmin()]):
             minima = np.concatenate([minima, _constrained(objective, starts, minima, widths)])
         found = _ranked(objective, np.concatenate([found, minima]), origin, widths)
@@ -129,9 +141,13 @@ def _constrained(
     return np.array([descend_with_hinges(objective, start, widths) for start in chosen])
 
 
+def _in_widths(offsets: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    return offsets[:, widths > 0] / widths[widths > 0]
+
+
 def _ranked(
     objective: Objective, points: np.ndarray, origin: np.ndarray, widths: np.ndarray
 ) -> np.ndarray:
     values = objective(points)
-    distances = np.linalg.norm((points - origin)[:, widths > 0] / widths[widths > 0], axis=1)
+    distances = np.linalg.norm(_in_widths(points - origin, widths), axis=1)
     return points[np.lexsort([distances, np.maximum(values - np.nanmin(values), SAME)])]

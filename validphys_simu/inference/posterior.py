@@ -22,7 +22,7 @@ POSTERIOR_FILE = "posterior.csv"
 SAMPLES = KEPT * WALKERS
 FLAT_WIDTH = 1e4  # in σ: the prior that stands in for no prior along a flat direction
 VETO_STRENGTH = 1e15
-SEARCH_LINES, MAX_PEAKS = 128, 32
+THOROUGHNESS, MAX_PEAKS = 4, 32
 NEGLIGIBLE = 50.0  # χ² above the best peak
 
 
@@ -120,7 +120,7 @@ def _sampled(objective: Objective, best: np.ndarray, seed: int) -> tuple[np.ndar
 def _peaks(objective: Objective, best: np.ndarray) -> Mixture:
     """One distribution at each distinct minimum that matters, as wide as the Fisher matrix says."""
     likelihood, priors, free = objective.likelihood, objective.priors, objective.priors.free
-    minima = local_minima(objective, best, SEARCH_LINES)
+    minima = local_minima(objective, best, THOROUGHNESS)
     values = objective(minima)
     minima = minima[values < values[0] + NEGLIGIBLE]
     # The variance of a uniform distribution keeps a peak no wider than the range.
