@@ -51,12 +51,16 @@ def bad_yaml(error: Any, text: str, path: Path) -> InputError:
     """For a MarkedYAMLError of PyYAML or of ruamel."""
     marks = [mark for mark in (error.context_mark, error.problem_mark) if mark]
     lines = " to ".join(dict.fromkeys(str(mark.line + 1) for mark in marks))
-    hint = ""
-    if "unexpected ':'" in error.problem:
-        hint = " Put a space after the colon."
-    elif marks and any("\t" in line for line in text.split("\n")[marks[-1].line :][:1]):
-        hint = " Indent with spaces, not tabs."
-    return InputError(f"{path}, line {lines}: bad YAML: {error.problem}.{hint}")
+    quoted = quoted_line(text, marks[0].line + 1) if marks else ""
+    hint = " Put a space after the colon." if "unexpected ':'" in error.problem else ""
+    if "\\t" in quoted or "\\xa0" in quoted:
+        hint = " Replace tabs and no-break spaces by plain spaces."
+    return InputError(f"{path}, line {lines}: bad YAML: {error.problem}.{quoted}{hint}")
+
+
+def quoted_line(text: str, number: int) -> str:
+    """A sentence that shows a line, invisible characters included."""
+    return "".join(f" The line is {line[:80]!r}." for line in text.split("\n")[number - 1 : number])
 
 
 class _Tree:

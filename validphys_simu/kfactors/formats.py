@@ -80,7 +80,8 @@ def _json_strings(text: str, path: Path) -> Any:
     try:
         return json.loads(text, object_pairs_hook=unique, parse_int=str, parse_constant=str)
     except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {error.lineno}: bad JSON: {error.msg}.") from None
+        quoted = textfiles.quoted_line(text, error.lineno)
+        raise InputError(f"{path}, line {error.lineno}: bad JSON: {error.msg}.{quoted}") from None
     except RecursionError:
         raise InputError(f"{path}: bad JSON: nested too deeply.") from None
 

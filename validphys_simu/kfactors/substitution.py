@@ -1,5 +1,6 @@
 """From polynomials in the operators' coefficients to polynomials in the fitted parameters."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -18,20 +19,40 @@ _Term = tuple[Monomial, Product]
 def in_parameters(block: Block, parameters: Sequence[Parameter], order: int) -> Polynomial:
     """Substitute C_op = Σ_p linear_combination[p][op] · c_p, keeping powers up to `order`.
 
-    Operators that no parameter names are zero. One factor is replaced at a time, and equal terms
-    are merged in between, which keeps dense combinations of many operators cheap.
+    Operators that no parameter names are zero.
+    """
+    named = {operator for parameter in parameters for operator in parameter.linear_combination}
+    rows = {
+        product: row
+        for row, product in enumerate(block.products)
+        if len(product) <= order and named.issuperset(product)
+    }
+    products = tuple(sorted(rows))
+    combinations = tuple(tuple(parameter.linear_combination.items()) for parameter in parameters)
+    steps, monomials = _substitution(products, combinations)
+    ratios = np.asarray(block.ratios[[rows[product] for product in products]])
+    for step in steps:
+        ratios = step @ ratios
+    acting = np.flatnonzero(ratios.any(axis=1))
+    # Concatenating puts the monomials in their standard order.
+    return Polynomial.concatenate([Polynomial(tuple(monomials[m] for m in acting), ratios[acting])])
+
+
+@functools.lru_cache(maxsize=16)
+def _substitution(
+    products: tuple[Product, ...], combinations: tuple[tuple[tuple[str, float], ...], ...]
+) -> tuple[list[csr_array], list[Monomial]]:
+    """Matrices that take the rows of `products` to those of monomials, and the monomials.
+
+    Each replaces one factor of every term and merges equal terms. A single matrix would be
+    dense when the parameters mix many operators.
     """
     weights = defaultdict(list)
-    for index, parameter in enumerate(parameters):
-        for operator, weight in parameter.linear_combination.items():
-            weights[operator].append((index, weight))
-    kept = [
-        row
-        for row, product in enumerate(block.products)
-        if len(product) <= order and all(operator in weights for operator in product)
-    ]
-    terms: list[_Term] = [((), block.products[row]) for row in kept]
-    ratios = np.asarray(block.ratios[kept])
+    for index, combination in enumerate(combinations):
+        for operator, weight in combination:
+            weights[operator].append((index, float(weight)))
+    terms: list[_Term] = [((), product) for product in products]
+    steps = []
     while any(operators for _, operators in terms):
         merged: dict[_Term, int] = {}
         entries = []
@@ -42,20 +63,12 @@ def in_parameters(block: Block, parameters: Sequence[Parameter], order: int) -> 
             for index, weight in weights[operators[0]]:
                 term = (tuple(sorted((*monomial, index))), operators[1:])
                 entries.append((weight, merged.setdefault(term, len(merged)), source))
-            if len(merged) > 2 * MAX_MONOMIALS:
-                raise _too_many()
+            if len(merged) > MAX_MONOMIALS:
+                raise InputError(
+                    f"simu_parameters give more than the limit of {MAX_MONOMIALS:,} monomials."
+                    " Lower 'simu_order', or fit fewer parameters."
+                )
         values, targets, sources = zip(*entries, strict=True)
-        ratios = csr_array((values, (targets, sources)), shape=(len(merged), len(terms))) @ ratios
+        steps.append(csr_array((values, (targets, sources)), shape=(len(merged), len(terms))))
         terms = list(merged)
-    if len(terms) > MAX_MONOMIALS:
-        raise _too_many()
-    acting = np.flatnonzero(ratios.any(axis=1))
-    monomials = tuple(terms[row][0] for row in acting)
-    return Polynomial.concatenate([Polynomial(monomials, ratios[acting])])
-
-
-def _too_many() -> InputError:
-    return InputError(
-        f"simu_parameters give more than the limit of {MAX_MONOMIALS:,} monomials."
-        " Lower 'simu_order', or fit fewer parameters."
-    )
+    return steps, [monomial for monomial, _ in terms]

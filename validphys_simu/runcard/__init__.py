@@ -46,6 +46,8 @@ def read_stored_card(path: Path | str) -> dict[str, Any]:
     place = rules.Place()
     card = examine_card(Path(path), place)
     rules.Place(problems=[p for p in place.problems if p.startswith("simu_")]).raise_problems(path)
+    for problem in (problem for problem in place.problems if "SIMUnet retired" in problem):
+        log_once(f"{path}: predictions for this fit leave out {problem}")
     return _load(Path(path)) | card
 
 
