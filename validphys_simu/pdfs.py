@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from nnpdf_data.utils import quick_yaml_load, yaml_safe
+from ruamel.yaml import YAMLError
 from validphys.core import PDF
 from validphys.lhapdf_compatibility import USING_LHAPDF, lhapdf
 from validphys.lhapdfset import LHAPDFSet
@@ -20,14 +21,14 @@ from validphys_simu.errors import InputError
 
 # neopdf ends the process if one of these is missing, although no value depends on them.
 _INFO_DEFAULTS = {
-    "SetDesc": "",
-    "SetIndex": 0,
     "Format": "lhagrid1",
     "XMin": 0.0,
     "XMax": 1.0,
     "QMin": 0.0,
     "QMax": 1e10,
 }
+# It does so too if these are of an unexpected type.
+_INFO_LABELS = {"SetDesc": "", "SetIndex": 0}
 # LHAPDF's `ForcePositive` → the lowest value that a member returns.
 _FLOORS = {0: -np.inf, 1: 0.0, 2: 1e-10}
 
@@ -48,7 +49,10 @@ class FolderPDF(PDF):
 
     @functools.cached_property
     def info(self) -> dict:
-        info = quick_yaml_load(self.infopath)
+        try:
+            info = quick_yaml_load(self.infopath)
+        except (YAMLError, UnicodeDecodeError) as error:
+            raise InputError(f"{self.infopath} is not valid YAML: {error}") from error
         for key in ("NumMembers", "Flavors"):
             if not isinstance(info, dict) or key not in info:
                 raise InputError(f"{self.infopath} lacks the key '{key}', which LHAPDF sets need.")
@@ -148,7 +152,14 @@ class NeoMember:
 
     def grid(self, pids: list[int], xgrid: np.ndarray, qgrid: np.ndarray) -> np.ndarray:
         """x·f as (flavour, x × Q), with Q running fastest."""
-        return np.maximum(self._grid.xfxQ2s(pids, xgrid, qgrid**2), self._floor)
+        # Off the grid, if only by rounding or between two blocks in Q, this call of neopdf gives
+        # zero. Move to the nearest edge, as its calls for one point do.
+        low, high = np.transpose([block.q2_range() for block in self._grid.subgrids()])
+        q2 = qgrid[:, None] ** 2
+        in_each_block = np.clip(q2, low, high)
+        nearest = in_each_block[np.arange(len(q2)), np.abs(in_each_block - q2).argmin(axis=1)]
+        x = np.clip(xgrid, self._grid.x_min(), self._grid.x_max())
+        return np.maximum(self._grid.xfxQ2s(pids, x, nearest), self._floor)
 
     def xfxQ(self, *arguments: Any) -> Any:
         """Like `xfxQ2`, with Q as the last argument."""
@@ -167,7 +178,7 @@ class NeoMember:
             return np.array([self.xfxQ2(pids, *point) for point in zip(x, q2, strict=True)])
         if isinstance(pids, int | np.integer):
             return max(self._grid.xfxQ2(pids, x, q2), self._floor)
-        return np.maximum(self._grid.xfxQ2_allpids(pids, x, q2), self._floor)
+        return np.maximum([self._grid.xfxQ2(pid, x, q2) for pid in pids], self._floor)
 
 
 @functools.lru_cache(maxsize=16)
@@ -196,7 +207,7 @@ def _alias(pdf: FolderPDF) -> Path:
     def fill(draft: Path) -> None:
         (draft / name).mkdir()
         given = {key: value for key, value in pdf.info.items() if value is not None}
-        yaml_safe.dump(_INFO_DEFAULTS | given, draft / name / f"{name}.info")
+        yaml_safe.dump(_INFO_DEFAULTS | given | _INFO_LABELS, draft / name / f"{name}.info")
         for member in range(pdf.info["NumMembers"]):
             (draft / name / f"{name}_{member:04d}.dat").symlink_to(pdf.member_path(member))
 

@@ -105,3 +105,18 @@ def test_theory_270_is_its_own_folder_or_else_theory_200(world):
     assert dataset.thspec.path == folder
     assert dataset.thspec.get_description() == stock | {"ID": 270}
     np.testing.assert_array_equal(dataset.cuts.load(), world.dis_kept)
+
+
+def test_the_builtin_theory_and_its_t0_set_describe_real_data(world):
+    keys = {
+        "dataset_input": {"dataset": "HERA_CC_318GEV_EP-SIGMARED", "variant": "legacy"},
+        "theoryid": "builtin",
+        "pdf": "simu-t0",
+    }
+    dataset = world.get("dataset", **keys)
+    residual = dataset.load_commondata().get_cv() - world.get(
+        "dataset_t0_predictions", use_t0=True, t0pdfset="simu-t0", **keys
+    )
+    chi2 = residual @ np.linalg.solve(world.get("covariance_matrix", **keys), residual)
+    assert chi2 / len(residual) < 2
+    assert world.get("evolven3fit_checks_action", **keys) is None

@@ -39,6 +39,21 @@ def test_members_answer_the_calls_that_the_host_makes_of_lhapdf(pdf):
     assert member.alphasQ(50.0) == pytest.approx(0.3 - 0.02 * np.log(50))
 
 
+def test_points_just_off_the_grid_take_the_value_at_its_edge(pdf):
+    """Official tables have a node at x = 9.9e-10, and Q0 comes from a square root."""
+    x, q = 0.99999e-9, toys.Q0 * (1 - 1e-14)
+    edge = toys.xf(0, 21, 1e-9, toys.Q0)
+    assert grid_values(pdf, [21], [x], [q])[0].item() == pytest.approx(edge, rel=1e-5)
+    assert pdf.load().central_member.xfxQ(x, q)[21] == pytest.approx(edge, rel=1e-5)
+
+
+def test_a_gap_between_blocks_in_q_is_bridged(shared_data):
+    """This set has no block between 4.92 and 5.55 GeV."""
+    real = FolderPDF(shared_data / "lhapdf/nnpdf40-like")
+    below, *inside, above = grid_values(real, [21], [0.01], [4.9, 5.0, 5.5, 5.6]).ravel()
+    assert all(below < value < above for value in inside)
+
+
 def test_an_absent_flavour_is_zero(pdf):
     assert not grid_values(pdf, [6, 22], [0.1], [10.0]).any()
 
