@@ -123,7 +123,7 @@ SIMU_KEYS = {
     **_each(_retired("'simu_parameters'"), "bsm_fac_data fit_cfactors eft_coefficients"),
     "cfactorscale": _retired("'scale' in each entry of 'simu_parameters'"),
     "bsm_sector_data": lambda value, place: (
-        _retired("'simu_parameters', and 'simu_fac' on each dataset") if value else obsolete
+        _retired("'simu_fac', whose block decides which operators act") if value else obsolete
     )(value, place),
     "fixed_observable_inputs": _retired("'use_fixed_predictions: true' in 'dataset_inputs'"),
 }

@@ -26,6 +26,8 @@ def translate(card: dict[str, Any], place: Place) -> None:
     for key in ("added_filter_rules", "filter_rules"):
         for entry in (entry for entry in setting(card, key) or () if "dataset" in entry):
             entry["dataset"] = current_name(entry["dataset"])
+    if dropped := setting(card, "drop_internal_rules"):
+        dropped[:] = map(current_name, dropped)
     for old, new in _SYNONYMS.items():
         if old in card and card.setdefault(new, card[old]) != card[old]:
             place.problem(f"'{old}' and '{new}' are one setting, and disagree. Keep one.")
