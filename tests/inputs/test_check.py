@@ -24,6 +24,12 @@ def test_a_good_card_shows_what_acts_where(card, write, toy_theory):
     assert row_of(uncut, DRELL_YAN)[1] == "13/13"
 
 
+def test_a_dataset_that_nothing_acts_on_is_pointed_out(card, write, toy_theory):
+    text, status = check_card(write(card | {"simu_parameters": [{"name": "OtG"}]}))
+    assert (status, row_of(text, DRELL_YAN)[-1]) == (0, "none")
+    assert f"none acts on {DRELL_YAN}" in text and "SIMU_ATLASZHIGHMASS49FB.yaml" in text
+
+
 def test_problems_and_missing_resources_come_together(card, write, toy_theory):
     card["datacuts"]["t0pdfset"] = "no_such_set"
     card["dataset_inputs"].append({"dataset": "NMC"})

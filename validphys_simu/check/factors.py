@@ -68,6 +68,10 @@ def _check_blocks(
     for name, known in terms.items():
         degree = max(map(len, coverage.acting_terms(known, parameters, order)), default=0)
         acting = ", ".join(coverage.acting_parameters(known, parameters, order)) or "none"
+        if not degree:
+            source = resources.factors(name, theoryid).find_table()
+            where = f" Its file is {source}." if source and blocks[name] != CFACTOR_BLOCK else ""
+            place.note(f"none acts on {name}, although it has '{key}'.{where}")
         n_points = resources.commondata[name].ndata
         n_kept = len(resources.kept_points.get(name, range(n_points)))
         rows.append((name, f"{n_kept}/{n_points}", blocks[name], str(degree or "-"), acting))

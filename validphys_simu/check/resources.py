@@ -79,7 +79,9 @@ class Resources:
                     self.loader.check_pdf(name)
         if fit := setting(self.card, "load_weights_from_fit"):
             with (self.place / "load_weights_from_fit").recording():
-                self.loader.check_fit(fit)
+                folder = self.loader.check_fit(fit).path
+                if not any(folder.glob("nnfit/replica_*/*.h5")):
+                    raise MissingResource(f"{folder} has no weights. Fit it with 'save' set.")
         if (weights := setting(self.card, "load")) and not Path(weights).is_file():
             self.place.missing.append(f"load: there is no file {weights}. 'save' writes one.")
 

@@ -63,8 +63,8 @@ def _range(value: Any, place: Place) -> list[float | None]:
     if not isinstance(value, list | tuple) or len(value) != 2:
         raise rules.expected("[low, high], with null for an open end", value)
     low, high = (
-        None if end in (None, open_end) else real(end, place)
-        for end, open_end in zip(value, (-math.inf, math.inf), strict=True)
+        None if end is None or str(end) == open_end else real(end, place)
+        for end, open_end in zip(value, ("-inf", "inf"), strict=True)
     )
     if low is not None and high is not None and low >= high:
         raise Invalid("low must be below high. To hold the parameter at one value, use 'fixed'.")
