@@ -1,0 +1,1 @@
+"""How actions present their results: text, tables and figures. No providers here."""

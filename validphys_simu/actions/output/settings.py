@@ -1,0 +1,73 @@
+"""Checks of the mappings and lists that report cards give to actions."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from validphys_simu.runcard import rules
+
+
+@dataclass(frozen=True)
+class HistogramSettings:
+    """`posterior_plots_settings`. `rangex` is in the physical units of the coefficients."""
+
+    n_bins: int = 10
+    same_bins: bool = False
+    rangex: tuple[float, float] | None = None
+    rangey: tuple[float, float] | None = None
+    add_bounds: bool = False
+    exp_val_lines: tuple[str, ...] | None = None
+
+
+def checked(rule: rules.Rule, value: Any, key: str) -> Any:
+    place = rules.Place(key)
+    clean = rules.apply(rule, value, place)
+    place.raise_problems("report card")
+    return clean
+
+
+def _limits(value: Any, place: rules.Place) -> tuple[float, ...]:
+    ends = tuple(rules.whole_or_nothing(rules.list_of(rules.real))(value, place))
+    if len(ends) != 2 or ends[0] >= ends[1]:
+        raise rules.expected("[low, high]", value)
+    return ends
+
+
+def _lines(value: Any, place: rules.Place) -> tuple[str, ...]:
+    names = [value] if isinstance(value, str) else value
+    return tuple(rules.list_of(rules.one_of("SM", "CONT"))(names, place))
+
+
+def histogram_settings(given: Any) -> HistogramSettings:
+    fields = {
+        "n_bins": rules.number(1, 10_000, whole=True),
+        "same_bins": rules.boolean,
+        "rangex": rules.optional(_limits),
+        "rangey": rules.optional(_limits),
+        "add_bounds": rules.boolean,
+        "exp_val_lines": rules.optional(_lines),
+    }
+    clean = checked(rules.mapping(fields), given or {}, "posterior_plots_settings")
+    return HistogramSettings(**clean)
+
+
+def _reference_entry(value: Any, place: rules.Place) -> dict[str, Any]:
+    fields = {"name": rules.text} | dict.fromkeys(
+        ("best", "lower_bound", "upper_bound"), rules.real
+    )
+    entry = rules.mapping(fields, fields)(value, place)
+    if entry["lower_bound"] > entry["upper_bound"]:
+        raise rules.Invalid("lower_bound is above upper_bound.")
+    return entry
+
+
+def reference_bounds(given: Any, key: str) -> dict[str, dict[str, Any]]:
+    """Name → entry, from a list of `{name, best, lower_bound, upper_bound}`."""
+
+    def distinct(value: Any, place: rules.Place) -> dict[str, dict[str, Any]]:
+        entries = rules.list_of(_reference_entry)(value, place)
+        by_name = {entry["name"]: entry for entry in entries}
+        if len(by_name) < len(entries):
+            raise rules.Invalid("has a duplicate name.")
+        return by_name
+
+    return checked(distinct, given, key)

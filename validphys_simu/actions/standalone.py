@@ -1,0 +1,16 @@
+"""The actions that need only fit folders and PDFs, and so also work in stock validphys:
+
+validphys CARD --extra-providers validphys_simu.actions.standalone
+"""
+
+# ruff: noqa: F403
+from validphys_simu.actions.bound_plots import *
+from validphys_simu.actions.bounds import *
+from validphys_simu.actions.coefficients import *
+from validphys_simu.actions.convergence import *
+from validphys_simu.actions.correlations import *
+from validphys_simu.actions.distributions import *
+from validphys_simu.actions.luminosity import *
+from validphys_simu.actions.overview import *
+from validphys_simu.actions.pages import *
+from validphys_simu.actions.pdf_panels import *

@@ -1,0 +1,224 @@
+"""The host's providers of predictions, under the same names, with K(c) replica by replica.
+
+All its χ² tables, data plots and closure estimators are built on these.
+"""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+from reportengine.checks import remove_outer, require_one
+from validphys.closuretest import multiclosure
+from validphys.core import PDF, DataGroupSpec, DataSetInput, DataSetSpec, FitSpec
+from validphys.fitdata import load_fitinfo
+from validphys.results import DataResult, ThPredictionsResult
+
+from validphys_simu.actions.annotations import Deferred, checked_like
+from validphys_simu.actions.model import TheoryModel
+from validphys_simu.data.specs import kept_points
+from validphys_simu.fits import StoredFit
+
+_Pairs = Iterable[tuple[DataSetInput, DataSetSpec]]
+
+
+def predictions(
+    dataset_input: DataSetInput, dataset: DataSetSpec, pdf: PDF, theory_model: TheoryModel
+) -> pd.DataFrame:
+    """Point × member."""
+    return _frame([(dataset_input, dataset)], pdf, theory_model)
+
+
+def central_predictions(
+    dataset_input: DataSetInput, dataset: DataSetSpec, pdf: PDF, theory_model: TheoryModel
+) -> pd.DataFrame:
+    """Point × member 0."""
+    return _frame([(dataset_input, dataset)], pdf, theory_model, central_only=True)
+
+
+def _frame(pairs: _Pairs, pdf: PDF, model: TheoryModel, central_only: bool = False) -> pd.DataFrame:
+    return pd.concat(
+        pd.DataFrame(
+            model.predictions(entry, dataset, pdf, central_only).T,
+            pd.Index(kept_points(dataset), name="data"),
+        )
+        for entry, dataset in pairs
+    )
+
+
+def _theory(
+    pairs: _Pairs, pdf: PDF, model: TheoryModel, central_only: bool = False
+) -> ThPredictionsResult:
+    pairs = list(pairs)
+    first = pairs[0][1]
+    label = ThPredictionsResult.make_label(pdf, first)
+    if model.sm_only and model.fit_of(pdf):
+        label += " (SM only)"
+    frame, names = _frame(pairs, pdf, model, central_only), [dataset.name for _, dataset in pairs]
+    return ThPredictionsResult(frame, pdf.stats_class, names, label, pdf, first.thspec.id)
+
+
+def _pairs(data: DataGroupSpec) -> _Pairs:
+    return list(zip(data.dsinputs, data.datasets, strict=True))
+
+
+def results(
+    dataset_input: DataSetInput,
+    dataset: DataSetSpec,
+    pdf: PDF,
+    theory_model: TheoryModel,
+    covariance_matrix: Deferred,
+    sqrt_covmat: np.ndarray,
+) -> tuple:
+    """The data, and the predictions of each member."""
+    return pdf_results(dataset_input, dataset, [pdf], theory_model, covariance_matrix, sqrt_covmat)
+
+
+def results_central(
+    dataset_input: DataSetInput,
+    dataset: DataSetSpec,
+    pdf: PDF,
+    theory_model: TheoryModel,
+    covariance_matrix: Deferred,
+    sqrt_covmat: np.ndarray,
+) -> tuple:
+    """Like `results`, for member 0."""
+    theory = _theory([(dataset_input, dataset)], pdf, theory_model, central_only=True)
+    return DataResult(dataset, covariance_matrix, sqrt_covmat), theory
+
+
+def results_without_covmat(
+    dataset_input: DataSetInput, dataset: DataSetSpec, pdf: PDF, theory_model: TheoryModel
+) -> tuple:
+    """Like `results`, with a unit covariance."""
+    unit = np.eye(len(kept_points(dataset)))
+    return results(dataset_input, dataset, pdf, theory_model, unit, unit)
+
+
+def pdf_results(
+    dataset_input: DataSetInput,
+    dataset: DataSetSpec,
+    pdfs: Sequence,
+    theory_model: TheoryModel,
+    covariance_matrix: Deferred,
+    sqrt_covmat: np.ndarray,
+) -> tuple:
+    """The data, then the predictions of each of `pdfs`, each with its own fit's coefficients."""
+    theories = [_theory([(dataset_input, dataset)], pdf, theory_model) for pdf in pdfs]
+    return DataResult(dataset, covariance_matrix, sqrt_covmat), *theories
+
+
+@require_one("pdfs", "pdf")
+@remove_outer("pdfs", "pdf")
+def one_or_more_results(
+    dataset_input: DataSetInput,
+    dataset: DataSetSpec,
+    theory_model: TheoryModel,
+    covariance_matrix: Deferred,
+    sqrt_covmat: np.ndarray,
+    pdfs: Sequence | None = None,
+    pdf: PDF | None = None,
+) -> tuple:
+    """`results` or `pdf_results`, for whichever of `pdf` and `pdfs` is innermost."""
+    chosen = pdfs or () if pdf is None else [pdf]
+    return pdf_results(dataset_input, dataset, chosen, theory_model, covariance_matrix, sqrt_covmat)
+
+
+def dataset_inputs_results(
+    data: DataGroupSpec,
+    pdf: PDF,
+    theory_model: TheoryModel,
+    dataset_inputs_covariance_matrix: Deferred,
+    dataset_inputs_sqrt_covmat: np.ndarray,
+) -> tuple:
+    """Like `results`, for all the datasets."""
+    measured = DataResult(data, dataset_inputs_covariance_matrix, dataset_inputs_sqrt_covmat)
+    return measured, _theory(_pairs(data), pdf, theory_model)
+
+
+def dataset_inputs_results_central(
+    data: DataGroupSpec,
+    pdf: PDF,
+    theory_model: TheoryModel,
+    dataset_inputs_covariance_matrix: Deferred,
+    dataset_inputs_sqrt_covmat: np.ndarray,
+) -> tuple:
+    """Like `results_central`, for all the datasets."""
+    measured = DataResult(data, dataset_inputs_covariance_matrix, dataset_inputs_sqrt_covmat)
+    return measured, _theory(_pairs(data), pdf, theory_model, central_only=True)
+
+
+def dataset_inputs_results_without_covmat(
+    data: DataGroupSpec, pdf: PDF, theory_model: TheoryModel
+) -> tuple:
+    """Like `results_without_covmat`, for all the datasets."""
+    unit = np.eye(sum(len(kept_points(dataset)) for dataset in data.datasets))
+    return dataset_inputs_results(data, pdf, theory_model, unit, unit)
+
+
+def dataset_bsm_factor(
+    dataset_input: DataSetInput, dataset: DataSetSpec, pdf: PDF, theory_model: TheoryModel
+) -> np.ndarray:
+    """K as (point, member), after cuts. Member 0 has the mean over the replicas."""
+    factor = theory_model.factor(dataset_input, dataset, pdf)[: len(pdf)]
+    return np.broadcast_to(factor, (len(pdf), len(kept_points(dataset)))).T.copy()
+
+
+def dataset_inputs_bsm_factor(
+    data: DataGroupSpec, pdf: PDF, theory_model: TheoryModel
+) -> np.ndarray:
+    """Like `dataset_bsm_factor`, for all the datasets."""
+    return np.concatenate([dataset_bsm_factor(*pair, pdf, theory_model) for pair in _pairs(data)])
+
+
+def read_pdf_cfactors(pdffit: FitSpec) -> pd.DataFrame:
+    """The coefficients of the fit that made `pdf`, as replica × parameter."""
+    return StoredFit(pdffit.path).replicas
+
+
+def _multiclosure(
+    pairs: _Pairs, fits: Sequence, pdfs: list, law: PDF, model: TheoryModel
+) -> multiclosure.MulticlosureLoader:
+    model = dataclasses.replace(model, fit=fits[0])
+    fitted = [_theory(pairs, pdf, model) for pdf in pdfs]
+    covariance = multiclosure.mean_covmat_multiclosure(fitted)
+    return multiclosure.MulticlosureLoader(fitted, _theory(pairs, law, model), covariance)
+
+
+@checked_like(multiclosure.multiclosure_dataset_loader)
+def multiclosure_dataset_loader(
+    dataset_input: DataSetInput,
+    dataset: DataSetSpec,
+    fits: Sequence,
+    fits_pdf: list,
+    multiclosure_underlyinglaw: PDF,
+    t0set: PDF,
+    theory_model: TheoryModel,
+) -> multiclosure.MulticlosureLoader:
+    """The predictions of each closure fit, and the truth with its contamination."""
+    pairs = [(dataset_input, dataset)]
+    return _multiclosure(pairs, fits, fits_pdf, multiclosure_underlyinglaw, theory_model)
+
+
+@checked_like(multiclosure.multiclosure_data_loader)
+def multiclosure_data_loader(
+    data: DataGroupSpec,
+    fits: Sequence,
+    fits_pdf: list,
+    multiclosure_underlyinglaw: PDF,
+    t0set: PDF,
+    theory_model: TheoryModel,
+) -> multiclosure.MulticlosureLoader:
+    """Like `multiclosure_dataset_loader`, for all the datasets."""
+    return _multiclosure(_pairs(data), fits, fits_pdf, multiclosure_underlyinglaw, theory_model)
+
+
+def replica_paths(fit: FitSpec) -> list:
+    """The folder of each PDF member's replica. Unlike the host's, needs no installed set."""
+    return StoredFit(fit.path).replica_folders
+
+
+def replica_data(fit: FitSpec, replica_paths: list) -> list:
+    """What each replica recorded of its training, also if the fit has been renamed."""
+    name = StoredFit(fit.path).name_when_run
+    return [load_fitinfo(path, name) for path in replica_paths]
