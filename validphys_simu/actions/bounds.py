@@ -1,6 +1,7 @@
 """Tables of bounds, of their change between fits, and of closure results."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ from validphys_simu.inference.summary import METHODS
 
 
 @make_argcheck
-def _check_two_fits(fits: list) -> None:
+def _check_two_fits(fits: Sequence) -> None:
     check(len(fits) == 2, f"`fits` must list exactly two fits, not {len(fits)}.")
 
 
@@ -69,7 +70,9 @@ def _like_bounds(fits: list[ShownFit]) -> tuple[list[pd.DataFrame], str]:
 @text_table
 @_check_two_fits
 @check_positive("n_sigma")
-def bsm_facs_bounds_fits(fits: list, fits_coefficients: list, n_sigma: Number = 2) -> pd.DataFrame:
+def bsm_facs_bounds_fits(
+    fits: Sequence, fits_coefficients: list, n_sigma: Number = 2
+) -> pd.DataFrame:
     """Both fits' intervals, the first mean minus the second, and the broadening in per cent."""
     both, caption = _like_bounds(fits_coefficients)
     names = pd.Index(pd.concat([rows["parameter"] for rows in both]).unique(), name="parameter")
@@ -92,21 +95,21 @@ def bsm_facs_bounds_fits(fits: list, fits_coefficients: list, n_sigma: Number = 
 
 @text_table
 @_check_two_fits
-def bsm_facs_68bounds_fits(fits: list, fits_coefficients: list) -> pd.DataFrame:
+def bsm_facs_68bounds_fits(fits: Sequence, fits_coefficients: list) -> pd.DataFrame:
     """`bsm_facs_bounds_fits` at 68%."""
     return bsm_facs_bounds_fits(fits, fits_coefficients, 1)
 
 
 @text_table
 @_check_two_fits
-def bsm_facs_95bounds_fits(fits: list, fits_coefficients: list) -> pd.DataFrame:
+def bsm_facs_95bounds_fits(fits: Sequence, fits_coefficients: list) -> pd.DataFrame:
     """`bsm_facs_bounds_fits` at 95%."""
     return bsm_facs_bounds_fits(fits, fits_coefficients, 2)
 
 
 @text_table
 @_check_two_fits
-def shift_and_broadening_table(fits: list, fits_coefficients: list) -> pd.DataFrame:
+def shift_and_broadening_table(fits: Sequence, fits_coefficients: list) -> pd.DataFrame:
     """How the first fit's bounds differ from the second's, with the noise of the broadening."""
     both, caption = _like_bounds(fits_coefficients)
     change = shift_and_broadening(*both).set_index("parameter")

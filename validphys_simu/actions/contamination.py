@@ -1,6 +1,6 @@
 """What injected new physics does to data and predictions, before any fit."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -43,7 +43,7 @@ data_input_cuts = collect("cuts", ("data_input",), element_default=None)
 
 
 def load_datasets_contamination(
-    data_input: list,
+    data_input: Sequence,
     dataset_inputs_commondata: list,
     data_input_cuts: list,
     theoryid: TheoryIDSpec,

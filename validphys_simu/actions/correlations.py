@@ -167,15 +167,15 @@ def plot_bsm_pdf_corr_panels(
 
 
 @make_argcheck
-def _check_one_pdf_a_fit(fits: list, pdfs: list) -> None:
+def _check_one_pdf_a_fit(fits: Sequence, pdfs: Sequence) -> None:
     check(len(fits) == len(pdfs), "`pdfs` must list the PDF of each of `fits`, in the same order.")
 
 
 @figuregen
 @_check_one_pdf_a_fit
 def plot_bsm_pdf_corr_fits(
-    fits: list,
-    pdfs: list,
+    fits: Sequence,
+    pdfs: Sequence,
     fits_coefficients: list,
     xplotting_grids: list,
     ymin: Number | None = None,

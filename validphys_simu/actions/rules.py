@@ -1,6 +1,7 @@
 """The keys and production rules that only reports need."""
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 from reportengine.configparser import ConfigMetaClass
@@ -55,7 +56,7 @@ class ReportConfigMixin(metaclass=ConfigMetaClass):
         truth.label = "the truth"
         return {"pdfs": NSList([fitpdf["pdf"], truth], nskey="pdf"), "normalize_to": 2}
 
-    def produce_chi2_groups(self, data_input: list, metadata_group: str = "experiment") -> list:
+    def produce_chi2_groups(self, data_input: Sequence, metadata_group: str = "experiment") -> list:
         """The datasets by `metadata_group`, where the host's default is one group of all."""
         return self.produce_group_dataset_inputs_by_metadata(data_input, metadata_group)  # type: ignore[attr-defined]
 
