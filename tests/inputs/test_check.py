@@ -64,6 +64,7 @@ def test_problems_and_missing_resources_come_together(card, write, toy_theory):
         ),
         ({"added_filter_rules": [{"dataset": DRELL_YAN, "rule": "mass > 1"}]}, "name 'mass'"),
         ({"added_filter_rules": [{"dataset": DRELL_YAN, "rule": "idat < 0"}]}, "No point of"),
+        ({"added_filter_rules": [{"process_type": "ABC", "rule": "idat > 0"}]}, "names 'ABC'"),
         ({"frozen_pdf": "simu-t0", "load": "weights.h5"}, "each name a PDF to start from"),
         ({"closuretest": {"fakedata": True}}, "closuretest.fakepdf: this key is required"),
         ({"theory": {"theoryid": "builtin-as2"}}, "is not a built-in theory"),

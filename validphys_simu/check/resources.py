@@ -117,6 +117,8 @@ class Resources:
                 _, rules = config.resolve_key("rules", ChainMap(known))
             for name, commondata in self.commondata.items():
                 self.kept_points[name] = self.loader.check_internal_cuts(commondata, rules).load()
+        except KeyError as error:
+            raise InputError(f"a filter rule names {error}, which nnpdf does not know.") from None
         except (ConfigError, RuleProcessingError, FatalRuleError) as error:
             raise InputError(
                 " ".join(filter(None, [str(error), str(error.__context__ or "")]))

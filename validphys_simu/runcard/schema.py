@@ -10,6 +10,7 @@ from validphys_simu.runcard.rules import (
     Rule,
     anything,
     boolean,
+    expected,
     list_of,
     mapping,
     number,
@@ -45,6 +46,12 @@ def _filled(rule: Rule) -> Rule:
 
 def _names(value: Any, place: Place) -> Any:
     return (text if isinstance(value, str) else _filled(text))(value, place)
+
+
+def _scalar(value: Any, place: Place) -> str | float:
+    if not isinstance(value, str | int | float):
+        raise expected("a number or a formula", value)
+    return value
 
 
 def _sum_rules(value: Any, place: Place) -> bool | str:
@@ -190,8 +197,10 @@ _filter_rules = optional(
     list_of(
         mapping(
             {
-                **_each(text, "dataset process_type"),
-                **_each(anything, "rule reason local_variables PTO FNS IC"),
+                **_each(text, "dataset process_type rule PTO FNS"),
+                "local_variables": mapping({}, others=_scalar),
+                "IC": _scalar,
+                "reason": anything,
             },
             required=["rule"],
         )
@@ -223,9 +232,12 @@ _SETTINGS = {
     "unpolarized_bc": _pdf,
     **_each(_filter_rules, "filter_rules added_filter_rules"),
     "drop_internal_rules": optional(list_of(text)),
-    "filter_defaults": optional(mapping(_each(optional(real), "q2min w2min maxTau"))),
+    "filter_defaults": mapping(_each(optional(real), "q2min w2min maxTau")),
     **_each(anything, "default_filter_rules default_filter_rules_recorded_spec_"),
-    **_each(anything, "default_filter_settings default_filter_settings_recorded_spec_"),
+    **_each(
+        refused("nnpdf 4.1 fails on this key. Set 'q2min' and 'w2min' in 'datacuts'."),
+        "default_filter_settings default_filter_settings_recorded_spec_",
+    ),
     "data_grouping_recorded_spec_": anything,
     **_each(obsolete, "allow_legacy_names use_t0_fitting"),
     **_each(obsolete, "seed rngalgo fitmethod ngen nmutants paramtype nnodes"),
