@@ -1,0 +1,92 @@
+"""All that differs between TensorFlow and JAX: gradients, compilation and the loop."""
+
+import contextlib
+import os
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+
+USES_JAX = keras.backend.backend() == "jax"
+if USES_JAX:
+    import jax
+else:
+    import tensorflow as tf
+
+
+def configure(cores: int, dtype: str) -> None:
+    """Call before any tensor exists. A batch is quickest on one core, beside the other batches."""
+    keras.config.set_floatx(dtype)
+    if not USES_JAX:
+        # A process that has already used TensorFlow keeps the threads that it has.
+        with contextlib.suppress(RuntimeError):
+            tf.config.threading.set_intra_op_parallelism_threads(int(os.environ.get("INTRA", 1)))
+            tf.config.threading.set_inter_op_parallelism_threads(
+                int(os.environ.get("INTER", cores))
+            )
+
+
+def has_accelerator() -> bool:
+    if USES_JAX:
+        return jax.default_backend() != "cpu"
+    return bool(tf.config.list_logical_devices("GPU"))
+
+
+def to_device(tree: Any, dtype: str) -> Any:
+    """Arrays become tensors, real ones of this precision."""
+
+    def convert(array: np.ndarray) -> Any:
+        array = np.asarray(array, dtype if array.dtype.kind == "f" else None)
+        return jax.numpy.asarray(array) if USES_JAX else tf.convert_to_tensor(array)
+
+    if USES_JAX and dtype == "float64":
+        jax.config.update("jax_enable_x64", True)
+    return keras.tree.map_structure(convert, tree)
+
+
+def gradient(function: Callable, argument: Any) -> tuple[Any, Any]:
+    """For a function that returns (number, more): the gradient of the number, and the rest."""
+    if USES_JAX:
+        return jax.grad(function, has_aux=True)(argument)
+    with tf.GradientTape() as tape:
+        tape.watch(argument)
+        value, more = function(argument)
+    return tape.gradient(value, argument), more
+
+
+def loop(start: Any, stop: Any, body: Callable, state: Any) -> Any:
+    """state = body(step, state) for each step, on the device."""
+    if USES_JAX:
+        return jax.lax.fori_loop(start, stop, body, state)
+
+    def advance(step: Any, old: Any) -> tuple:
+        new = tf.nest.map_structure(lambda n, o: tf.ensure_shape(n, o.shape), body(step, old), old)
+        return step + 1, new
+
+    return tf.while_loop(
+        lambda step, _: step < stop, advance, (start, state), parallel_iterations=1
+    )[1]
+
+
+def compiled(function: Callable, shared: Any, dtype: str) -> Callable:
+    """Compile function(shared, *arguments), and return it as a function of the arguments.
+
+    The real arrays in `shared` go to the device once; the rest of it is fixed at compile time.
+    """
+    leaves = keras.tree.flatten(shared)
+    real = [i for i, x in enumerate(leaves) if isinstance(x, np.ndarray) and x.dtype.kind == "f"]
+    tensors = to_device({index: leaves[index] for index in real}, dtype)
+
+    def with_tensors(tensors: dict, *arguments: Any) -> Any:
+        filled = [tensors.get(index, leaf) for index, leaf in enumerate(leaves)]
+        return function(keras.tree.pack_sequence_as(shared, filled), *arguments)
+
+    # TF32 has ten bits of mantissa, too few for a χ².
+    if USES_JAX:
+        jax.config.update("jax_default_matmul_precision", "highest")
+        fast = jax.jit(with_tensors)
+    else:
+        tf.config.experimental.enable_tensor_float_32_execution(False)
+        fast = tf.function(with_tensors, autograph=False, jit_compile=bool(os.environ.get("XLA")))
+    return lambda *arguments: fast(tensors, *arguments)

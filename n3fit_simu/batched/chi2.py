@@ -1,0 +1,185 @@
+"""Training and validation χ² of all replicas, block by block of the covariance matrix."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import linalg, sparse
+
+from n3fit_simu.batched.network import Array
+
+# Small independent blocks are joined up to this size, as each block costs a few operations.
+_JOINED_SIZE = 64
+
+
+class Split(NamedTuple):
+    """The replicas' division into training and validation, in the order of the χ² object."""
+
+    weights: Array  # (replica, side, point or mode), training first
+    inverses: tuple[Array, ...]  # what each block needs for each replica
+
+
+class DenseBlock(NamedTuple):
+    """Each replica inverts its own training and validation parts of the block."""
+
+    correlation: np.ndarray
+
+    @property
+    def size(self) -> int:
+        return self.correlation.shape[0]
+
+    def inverse(self, sides: np.ndarray) -> np.ndarray:
+        # The two parts do not overlap, so one matrix holds both.
+        inverse = np.zeros_like(self.correlation)
+        for side in sides[sides.any(axis=1)]:
+            part = np.ix_(side, side)
+            inverse[part] = np.linalg.inv(self.correlation[part])
+        return inverse
+
+    def solve(self, residuals: Array, sides: Array, inverse: Array, ops: Any) -> Array:
+        return ops.matmul(residuals, inverse)
+
+
+class LowRankBlock(NamedTuple):
+    """The block is 1 + S·Sᵀ, so by Woodbury's identity a replica inverts only 1 + Sᵀ·S."""
+
+    systematics: Array  # (point, source)
+
+    @property
+    def size(self) -> int:
+        return self.systematics.shape[0]
+
+    def inverse(self, sides: np.ndarray) -> np.ndarray:
+        grams = np.stack([self.systematics[side].T @ self.systematics[side] for side in sides])
+        return np.linalg.inv(np.eye(grams.shape[1]) + grams)
+
+    def solve(self, residuals: Array, sides: Array, inverse: Array, ops: Any) -> Array:
+        sides = ops.expand_dims(sides, 2)
+        pulls = _times(sides * ops.expand_dims(residuals, 1), self.systematics, ops)
+        shifts = _times(ops.matmul(pulls, inverse), ops.transpose(self.systematics), ops)
+        return residuals - ops.sum(sides * shifts, axis=1)
+
+
+class PointChi2(NamedTuple):
+    """`diagonal_basis: false`: data points are split, and each side has its own sub-matrix."""
+
+    order: np.ndarray  # the data point at each position; a block's points are neighbours
+    unit: Array  # (position,): residuals are measured in this
+    blocks: tuple[DenseBlock | LowRankBlock, ...]
+
+    @classmethod
+    def of(cls, covariance: sparse.csr_array, uncorrelated: np.ndarray) -> "PointChi2":
+        """`uncorrelated` is the part of each variance that correlates with no other point."""
+        parts = independent_parts(covariance)
+        factorised = [_factorise(covariance[p][:, p].toarray(), uncorrelated[p]) for p in parts]
+        units, blocks = zip(*factorised, strict=True)
+        return cls(np.concatenate(parts), np.concatenate(units), blocks)
+
+    def split(self, masks: np.ndarray, dtype: Any = float) -> Split:
+        """`masks` is (replica, side, data point)."""
+        masks = masks[..., self.order]
+        inverses = [
+            np.stack([block.inverse(sides).astype(dtype) for sides in part])
+            for block, part in zip(self.blocks, _pieces(masks, self._sizes, np), strict=True)
+        ]
+        return Split(masks.astype(dtype), tuple(inverses))
+
+    def __call__(self, residuals: Array, split: Split, ops: Any) -> tuple[Array, Array]:
+        """(replica, vector, position) → χ² (replica, vector, side), and ½ ∂χ²_training/∂r."""
+        pieces = (_pieces(array, self._sizes, ops) for array in (residuals, split.weights))
+        inputs = zip(self.blocks, *pieces, split.inverses, strict=True)
+        solved = ops.concatenate([block.solve(*rest, ops) for block, *rest in inputs], axis=2)
+        return _sum_sides(residuals * solved, split, ops), solved * split.weights[:, :1]
+
+    @property
+    def _sizes(self) -> list[int]:
+        return [block.size for block in self.blocks]
+
+
+class ModeChi2(NamedTuple):
+    """`diagonal_basis: true`: the eigenmodes of the correlation matrix are split."""
+
+    order: np.ndarray
+    unit: Array
+    modes: np.ndarray  # the eigenmode at each position
+    eigenvalues: np.ndarray
+    rotations: tuple[Array, ...]  # (point, mode) for each block
+
+    @classmethod
+    def of(cls, rotation: sparse.csr_array, eigenvalues: np.ndarray) -> "ModeChi2":
+        """`rotation` (mode, point) includes the division by each point's uncertainty."""
+        n_points = len(eigenvalues)
+        links = sparse.block_array([[None, rotation.T], [rotation, None]], format="csr")
+        parts = independent_parts(links, 2 * _JOINED_SIZE)
+        points = [part[part < n_points] for part in parts]
+        modes = [part[part >= n_points] - n_points for part in parts]
+        unit = 1 / sparse.linalg.norm(rotation, axis=0)
+        blocks = [
+            (rotation[m][:, p].toarray() * unit[p]).T.copy()
+            for m, p in zip(modes, points, strict=True)
+        ]
+        order, mode_order = np.concatenate(points), np.concatenate(modes)
+        return cls(order, unit[order], mode_order, eigenvalues[mode_order], tuple(blocks))
+
+    def split(self, masks: np.ndarray, dtype: Any = float) -> Split:
+        """`masks` is (replica, side, eigenmode)."""
+        return Split((masks[..., self.modes] / self.eigenvalues).astype(dtype), ())
+
+    def __call__(self, residuals: Array, split: Split, ops: Any) -> tuple[Array, Array]:
+        """As `PointChi2`."""
+        modes = _blockwise(residuals, self.rotations, ops)
+        back = tuple(ops.transpose(rotation) for rotation in self.rotations)
+        slope = _blockwise(modes * split.weights[:, :1], back, ops)
+        return _sum_sides(modes * modes, split, ops), slope
+
+
+Chi2 = PointChi2 | ModeChi2
+
+
+def independent_parts(links: sparse.csr_array, joined: int = _JOINED_SIZE) -> list[np.ndarray]:
+    """Sets of indices that a symmetric matrix does not link, with the small ones joined."""
+    count, labels = sparse.csgraph.connected_components(links, directed=False)
+    sizes = np.bincount(labels, minlength=count)
+    components = np.split(np.argsort(labels, kind="stable"), np.cumsum(sizes)[:-1])
+    parts: list[np.ndarray] = []
+    for component in sorted(components, key=len):
+        if parts and len(parts[-1]) + len(component) <= joined:
+            component = np.concatenate([parts.pop(), component])
+        parts.append(component)
+    return parts
+
+
+def _factorise(
+    covariance: np.ndarray, uncorrelated: np.ndarray
+) -> tuple[np.ndarray, DenseBlock | LowRankBlock]:
+    """The unit of the residuals, and whichever exact form of the block is cheaper to apply."""
+    size, variance = len(covariance), np.diag(covariance)
+    # With less of an uncorrelated part, Woodbury's subtraction loses single precision.
+    if size > _JOINED_SIZE and np.all(uncorrelated > 1e-4 * variance):
+        unit = np.sqrt(uncorrelated)
+        values, vectors = linalg.eigh(covariance / np.outer(unit, unit) - np.eye(size))
+        kept = values > 1e-9
+        rank = max(kept.sum(), 1)
+        # A replica's own matrices stream from memory; a shared one costs far less an entry.
+        if values[0] > -1e-9 and 2 * rank**2 + size * rank / 2 < size**2:
+            return unit, LowRankBlock(vectors[:, -rank:] * np.sqrt(abs(values[-rank:])))
+    unit = np.sqrt(variance)
+    return unit, DenseBlock(covariance / np.outer(unit, unit))
+
+
+def _pieces(array: Array, sizes: list[int], ops: Any) -> list[Array]:
+    return ops.split(array, np.cumsum(sizes)[:-1].tolist(), axis=2) if sizes[1:] else [array]
+
+
+def _times(vectors: Array, matrix: Array, ops: Any) -> Array:
+    """All vectors along the last axis times one matrix, as a single product."""
+    product = ops.matmul(ops.reshape(vectors, (-1, matrix.shape[0])), matrix)
+    return ops.reshape(product, (-1, *vectors.shape[1:-1], matrix.shape[1]))
+
+
+def _blockwise(vectors: Array, matrices: tuple[Array, ...], ops: Any) -> Array:
+    pieces = _pieces(vectors, [matrix.shape[0] for matrix in matrices], ops)
+    return ops.concatenate([_times(*pair, ops) for pair in zip(pieces, matrices, strict=True)], 2)
+
+
+def _sum_sides(terms: Array, split: Split, ops: Any) -> Array:
+    return ops.matmul(terms, ops.swapaxes(split.weights, 1, 2))

@@ -1,0 +1,128 @@
+"""Predictions and losses of a batch of replicas."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from n3fit_simu.batched.chi2 import Chi2, Split
+from n3fit_simu.batched.network import Array, Network
+from n3fit_simu.batched.pdf import Basis, Sampling
+from n3fit_simu.batched.penalties import Penalties
+from n3fit_simu.batched.tables import Operations, Tables
+from n3fit_simu.combination import Combination
+from validphys_simu.inference.interpolation import lagrange_weights
+
+
+class Replicas(NamedTuple):
+    """What differs between replicas and never changes. Each array starts with the replica axis."""
+
+    data: Array  # (replica, position): pseudodata in the order and unit of the χ²
+    split: Split
+    n_points: Array  # (replica, side)
+    starts: Array  # (replica, parameter)
+    prior_centres: Array  # (replica, parameter)
+    limits: tuple[Array, Array]  # (replica, weight): the lowest and the highest
+
+
+class TableParameter(NamedTuple):
+    """A parameter in which the tables are interpolated."""
+
+    parameter: int
+    values: tuple[float, ...]
+    theories: tuple[int, ...]  # the place in `Model.theories` of the tables for each value
+
+
+def theory_shares(
+    table_parameters: tuple[TableParameter, ...], coefficients: Array, ops: Any = np
+) -> dict[int, Array]:
+    """Each theory's weight (replica,). Each parameter adds its departure from the first theory."""
+    shares = {} if len(table_parameters) == 1 else {0: 1 - len(table_parameters)}
+    for parameter, values, theories in table_parameters:
+        weights = lagrange_weights(values, coefficients[:, parameter], ops)
+        for node, theory in enumerate(theories):
+            shares[theory] = shares.get(theory, 0) + weights[:, node]
+    return shares
+
+
+class Losses(NamedTuple):
+    """Each is (replica,)."""
+
+    training: Array  # all that the optimiser minimises
+    watched: Array  # what the stopping rule minimises
+    chi2: Array  # (replica, side), per point
+    positivity: Array  # of the worst set, as the stopping rule sees it
+
+
+class Model(NamedTuple):
+    """The rows of the predictions are the data points, then the rows of the penalties."""
+
+    network: Network
+    sampling: Sampling
+    basis: Basis
+    theories: tuple[Tables, ...]  # the runcard's own theory first
+    table_parameters: tuple[TableParameter, ...]
+    operations: Operations
+    combination: Combination
+    priors: Any  # (coefficients, prior centres, ops) → (replica,), or None
+    chi2: Chi2
+    penalties: Penalties
+    validated: bool  # false if all points train
+
+    def coefficients(self, weights: Array, starts: Array, ops: Any = np) -> Array:
+        """The combination's weights follow the network's in each replica's row."""
+        return self.combination.coefficients(weights[:, self.network.n_weights :], starts, ops)
+
+    def pdf(self, weights: Array, ops: Any = np) -> Array:
+        """(replica, weight) → (flavour, x, replica)."""
+        at_nodes = self.network(weights[:, : self.network.n_weights], self.sampling.nodes, ops)
+        return self.basis(*self.sampling(at_nodes, ops), ops)
+
+    def sm_predictions(self, pdf: Array, coefficients: Array, ops: Any = np) -> Array:
+        """(row, replica), without K."""
+        vector = ops.reshape(pdf, (pdf.shape[0] * pdf.shape[1], -1))
+        if not self.table_parameters:
+            return self.operations(*self.theories[0](vector, ops), ops)
+        shares = theory_shares(self.table_parameters, coefficients, ops)
+        terms = [[share * t for t in self.theories[k](vector, ops)] for k, share in shares.items()]
+        return self.operations(*map(sum, zip(*terms, strict=True)), ops)
+
+    def predictions(self, weights: Array, starts: Array, ops: Any = np) -> Array:
+        """(row, replica), with K."""
+        coefficients = self.coefficients(weights, starts, ops)
+        sm = self.sm_predictions(self.pdf(weights, ops), coefficients, ops)
+        return self.combination(sm, coefficients, ops)
+
+    def objective(
+        self, weights: Array, replicas: Replicas, step: Array, ops: Any = np
+    ) -> tuple[Array, Losses]:
+        """A number with the gradient of the summed training losses, and the losses.
+
+        The weights are those after `step` updates. One pass gives both the gradient for the next
+        update and the validation of the last one.
+        """
+        constant = getattr(ops, "stop_gradient", lambda value: value)
+        predictions = self.predictions(weights, replicas.starts, ops)
+        ordered = ops.transpose(ops.take(predictions, self.chi2.order, axis=0))
+        residuals = ordered / self.chi2.unit - replicas.data
+        chi2, slope = self.chi2(ops.expand_dims(constant(residuals), 1), replicas.split, ops)
+        chi2, slope = chi2[:, 0], ops.squeeze(slope, 1)
+
+        prior = 0
+        if self.priors is not None:
+            coefficients = self.coefficients(weights, replicas.starts, ops)
+            prior = self.priors(coefficients, replicas.prior_centres, ops)
+        constrained = predictions[len(self.chi2.order) :]
+        positivity, integrability = self.penalties(constrained, step, ops)
+        penalty = ops.sum(positivity, axis=0) + integrability + prior
+
+        # n3fit's validation keeps the first multipliers, and leaves out integrability.
+        watched_step = 0 if self.validated else ops.maximum(step - 1, 0)
+        positivity, integrability = self.penalties(constant(constrained), watched_step, ops)
+        watched = chi2[:, 1] if self.validated else chi2[:, 0] + integrability + prior
+        losses = Losses(
+            training=chi2[:, 0] + penalty,
+            watched=watched + ops.sum(positivity, axis=0),
+            chi2=chi2 / replicas.n_points,
+            positivity=ops.max(ops.pad(positivity, [(0, 1), (0, 0)], constant_values=-1), axis=0),
+        )
+        return 2 * ops.sum(slope * residuals) + ops.sum(penalty), losses

@@ -1,0 +1,74 @@
+"""FK tables, stacked into few large products, and the operations that combine them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from n3fit_simu.batched.network import Array
+
+# In all tables, `columns` picks entries of the PDF vector (flavour·x, replica), and the result
+# is (row, replica).
+
+
+class LinearTable(NamedTuple):
+    """T = matrix · f, for processes with one hadron."""
+
+    columns: np.ndarray
+    matrix: Array  # (row, column)
+
+    @property
+    def n_rows(self) -> int:
+        return self.matrix.shape[0]
+
+    def __call__(self, pdf: Array, ops: Any) -> Array:
+        return ops.matmul(self.matrix, ops.take(pdf, self.columns, axis=0))
+
+
+class QuadraticTable(NamedTuple):
+    """T = fᵀ·A·f with a symmetric A for each row, for processes with two hadrons."""
+
+    columns: np.ndarray
+    forms: Array  # (row, column, column)
+
+    @property
+    def n_rows(self) -> int:
+        return self.forms.shape[0]
+
+    def __call__(self, pdf: Array, ops: Any) -> Array:
+        n_rows, size, _ = self.forms.shape
+        constant = getattr(ops, "stop_gradient", lambda value: value)
+        f = ops.take(pdf, self.columns, axis=0)
+        half_slope = ops.matmul(ops.reshape(self.forms, (-1, size)), constant(f))
+        # The gradient is 2·A·f, so the backward pass needs no second pass over the table.
+        values = ops.sum(ops.reshape(constant(half_slope), (n_rows, size, -1)) * f, axis=1)
+        return 2 * values - constant(values)
+
+
+class Tables(NamedTuple):
+    """All tables of one theory, whose rows add up to the terms of the observables."""
+
+    stacks: tuple[Any, ...]
+    plain_rows: np.ndarray  # the row of each point that needs no operation
+    operand_rows: np.ndarray
+    mixing: Array  # (3·compound point, operand row): sums for the three terms of `Operations`
+
+    def __call__(self, pdf: Array, ops: Any) -> tuple[Array, Array]:
+        rows = ops.concatenate([stack(pdf, ops) for stack in self.stacks], axis=0)
+        operands = ops.take(rows, self.operand_rows, axis=0)
+        return ops.take(rows, self.plain_rows, axis=0), ops.matmul(self.mixing, operands)
+
+
+class Operations(NamedTuple):
+    """Finishes the observables. Every operation of n3fit has the form (a − |b|) / d.
+
+    A prediction that no table enters is a compound point with a constant for a.
+    """
+
+    constants: Array  # (3·compound point, 1), added to a, b and d
+    order: np.ndarray  # the place of each point among the plain, then the compound ones
+
+    def __call__(self, plain: Array, terms: Array, ops: Any) -> Array:
+        if not self.constants.shape[0]:
+            return plain
+        a, b, d = ops.split(terms + self.constants, 3, axis=0)
+        return ops.take(ops.concatenate([plain, (a - ops.abs(b)) / d], axis=0), self.order, axis=0)

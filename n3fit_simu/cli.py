@@ -1,0 +1,179 @@
+"""The `simufit` command. Each subcommand imports what it needs, so that --help is instant."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from validphys_simu.errors import InputError, SimuError
+
+BUNDLED_CARDS = Path(__file__).with_name("runcards")
+DEFAULT_REPLICAS = 30
+
+
+def find_card(name: str) -> Path:
+    """A runcard by its path, or a bundled one by its name."""
+    relative = name.removeprefix("runcards/").removesuffix(".yml")
+    for path in (Path(name), BUNDLED_CARDS / f"{relative}.yml"):
+        if path.is_file():
+            return path
+    bundled = sorted(
+        str(p.relative_to(BUNDLED_CARDS).with_suffix("")) for p in BUNDLED_CARDS.rglob("*.yml")
+    )
+    raise InputError(f"{name} is neither a file nor a bundled runcard ({', '.join(bundled)}).")
+
+
+def _card_and_folder(arguments: argparse.Namespace) -> tuple[Path, Path]:
+    card = find_card(arguments.card)
+    return card, (arguments.output or Path(card.stem)).resolve()
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    card, folder = _card_and_folder(arguments)
+    from n3fit_simu.run import run
+
+    run(card, folder, arguments.replicas, arguments.engine, arguments.with_fixed_pdf)
+
+
+def _check(arguments: argparse.Namespace) -> int:
+    card = find_card(arguments.card)
+    from validphys_simu.check import check_card
+
+    text, status = check_card(card)
+    print(text)
+    return status
+
+
+def _evolve(arguments: argparse.Namespace) -> None:
+    from n3fit_simu.evolve import evolve
+    from validphys_simu.loader import SimuLoader
+
+    evolve(SimuLoader().check_fit(arguments.fit).path)
+
+
+def _report(arguments: argparse.Namespace) -> None:
+    card = find_card(arguments.card)
+    from validphys_simu.app import run_report
+
+    run_report(card, arguments.output or Path("output"))
+
+
+def _theory(arguments: argparse.Namespace) -> None:
+    from validphys_simu.theory import theory_folder
+
+    print(theory_folder(arguments.theoryid))
+
+
+def _setup(arguments: argparse.Namespace) -> None:
+    from n3fit_simu.steps import set_up
+
+    set_up(*_card_and_folder(arguments))
+
+
+def _fit(arguments: argparse.Namespace) -> None:
+    first, last = arguments.first, arguments.last or arguments.first
+    if last < first:
+        raise InputError(f"-r {last} is the last replica, and cannot come before {first}.")
+    from n3fit_simu.steps import fit
+
+    fit(*_card_and_folder(arguments), range(first, last + 1), arguments.engine, arguments.hyperopt)
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= 100_000:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 100000")
+    return int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="simufit",
+        description="Fit parton distributions together with new-physics parameters.",
+        epilog="Exit status: 0 done, 2 the input is wrong, 3 a resource is missing.",
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(
+        action: object, name: str, text: str, card: bool = False, output: str = ""
+    ) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=text, description=text)
+        sub.set_defaults(action=action)
+        sub.add_argument("-v", "--verbose", action="store_true", help="show nnpdf's own log too")
+        if card:
+            sub.add_argument(
+                "card", metavar="CARD", help="a runcard's path, or a bundled one's name"
+            )
+        if output:
+            sub.add_argument("-o", "--output", metavar="DIR", type=Path, help=output)
+        return sub
+
+    fit_folder = "the fit's folder (default: the runcard's name)"
+    run = command(_run, "run", "from a runcard to bounds and a report", True, fit_folder)
+    run.add_argument(
+        "-n",
+        "--replicas",
+        metavar="N",
+        type=_count,
+        default=DEFAULT_REPLICAS,
+        help="replicas to deliver (default: %(default)s)",
+    )
+    run.add_argument(
+        "--with-fixed-pdf", action="store_true", help="also fit at fixed PDF, and compare"
+    )
+    command(_check, "check", "validate a runcard, without fitting or downloading", True)
+    command(_setup, "setup", "prepare a fit's folder, as vp-setupfit does", True, fit_folder)
+    fit = command(_fit, "fit", "fit replicas, as n3fit does", True, fit_folder)
+    fit.add_argument("first", metavar="FIRST", type=_count, help="the first replica")
+    fit.add_argument("-r", "--replica_range", dest="last", type=_count, help="the last replica")
+    fit.add_argument("--hyperopt", metavar="N", type=_count, help="scan N sets of hyperparameters")
+    command(_evolve, "evolve", "evolve a fit's replicas into LHAPDF grids").add_argument(
+        "fit", metavar="FIT", help="a fit's folder or name"
+    )
+    command(
+        _report,
+        "report",
+        "run a validphys runcard with the plugin's actions",
+        True,
+        "the report's folder (default: output)",
+    )
+    command(
+        _theory, "theory", "build the built-in theory if needed, and print its folder"
+    ).add_argument(
+        "theoryid", nargs="?", default="builtin", help="builtin, or for example builtin-as0.116"
+    )
+    for sub in (run, fit):
+        sub.add_argument(
+            "--engine",
+            choices=["batched", "host"],
+            help="default: batched, if it supports the runcard",
+        )
+    return parser
+
+
+def _configure_logging(verbose: bool) -> None:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    logging.basicConfig(
+        format="[%(levelname)s] %(message)s", level=logging.INFO if verbose else logging.ERROR
+    )
+    for package in ("n3fit_simu", "validphys_simu", "n3fit.stopping"):
+        logging.getLogger(package).setLevel(logging.INFO)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    _configure_logging(arguments.verbose)
+    try:
+        return arguments.action(arguments) or 0
+    except SimuError as error:
+        print(f"simufit: {error}", file=sys.stderr)
+        return error.exit_status
+    except OSError as error:
+        print(
+            f"simufit: {error}. Once that is mended, run the same command again.", file=sys.stderr
+        )
+        return 1
+    except KeyboardInterrupt:
+        print("simufit: interrupted. The same command goes on from here.", file=sys.stderr)
+        return 130

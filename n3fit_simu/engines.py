@@ -1,0 +1,50 @@
+"""Which engine can fit a runcard."""
+
+from typing import Any
+
+from n3fit_simu.batched.network import ACTIVATIONS
+from validphys_simu.errors import InputError
+from validphys_simu.runcard import setting
+
+
+def choose_engine(
+    card: dict[str, Any], asked: str | None, hyperopt: bool = False
+) -> tuple[str, list[str]]:
+    """The engine, and the options that rule out the batched one."""
+    only = {"host": _host_only(card) + ["--hyperopt"] * hyperopt, "batched": _batched_only(card)}
+    engine = asked or ("host" if only["host"] else "batched")
+    other = "batched" if engine == "host" else "host"
+    if only[other]:
+        why = f"--engine {asked}" if asked else ", ".join(only["host"])
+        raise InputError(
+            f"The {engine} engine, which {why} selects, does not support {', '.join(only[other])}. "
+            f"Remove one or the other."
+        )
+    if hyperopt and "simu_parameters" in card:
+        raise InputError(
+            "--hyperopt scores its folds with SM predictions, so it cannot go with "
+            "'simu_parameters'. Scan the hyperparameters on a card without them."
+        )
+    return engine, only["host"]
+
+
+def _host_only(card: dict[str, Any]) -> list[str]:
+    network = setting(card, "parameters") or {}
+    found = [f"'{key}'" for key in ("fiatlux", "positivity_bound", "trial_specs") if card.get(key)]
+    found += [f"'{key}'" for key in ("tensorboard",) if setting(card, key) is not None]
+    found += [f"'{key}'" for key in ("dropout", "regularizer") if network.get(key)]
+    if network.get("layer_type", "dense") != "dense":
+        found.append(f"'layer_type: {network['layer_type']}'")
+    if str(setting(card, "sum_rules")).upper() == "TSR":
+        found.append("'sum_rules: TSR'")
+    unknown = set(network.get("activation_per_layer", ())) - set(ACTIVATIONS)
+    return found + [f"the activation '{name}'" for name in sorted(unknown)]
+
+
+def _batched_only(card: dict[str, Any]) -> list[str]:
+    found = [key for key in ("fixed_pdf_fit", "simu_constraints") if card.get(key)]
+    for key in ("range", "prior", "theories"):
+        found += [key] * any(key in entry for entry in card.get("simu_parameters", ()))
+    if any(entry.get("use_fixed_predictions") for entry in card["dataset_inputs"]):
+        found.append("use_fixed_predictions")
+    return [f"'{key}'" for key in found]

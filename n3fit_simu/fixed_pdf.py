@@ -1,0 +1,102 @@
+"""Fits of the coefficients alone, each replica at its own frozen PDF."""
+
+import dataclasses
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+from validphys.convolution import FK_FLAVOURS
+from validphys.pdfbases import evolution
+
+from n3fit_simu.batched.chi2 import Split
+from n3fit_simu.batched.training import Progress
+from n3fit_simu.fitted_pdf import FittedPDF, PDFValues
+from n3fit_simu.measurements import Draws
+from n3fit_simu.problem import ProblemBuilder
+from n3fit_simu.simultaneous import SimultaneousFit
+from n3fit_simu.writer import FittedBatch, FittedReplica
+from validphys_simu.inference.priors import Priors
+from validphys_simu.pdfs import FolderPDF
+
+
+class _Members(FolderPDF):
+    """Some members of a set, which is all that a batch needs to read."""
+
+    def __init__(self, pdf: FolderPDF, numbers: Sequence[int]):
+        super().__init__(pdf.folder)
+        self._numbers = numbers
+
+
+class FixedPDFFit:
+    """The PDFs come from an LHAPDF set, from saved weights, or from a first fit with c = 0."""
+
+    def __init__(self, builder: ProblemBuilder, frozen_set: FolderPDF | None, q0: float):
+        self._builder, self._set, self._q0 = builder, frozen_set, q0
+        self._first_stage = None
+        architecture = builder.architecture
+        if not (frozen_set or architecture.replica_files or architecture.shared_file):
+            self._first_stage = SimultaneousFit(_at_standard_model(builder))
+
+    @property
+    def trains(self) -> bool:
+        return self._first_stage is not None
+
+    def __call__(
+        self,
+        draws: Draws,
+        split: Split,
+        report: Callable[[Progress], None],
+        checkpoints: Path | None,
+    ) -> FittedBatch:
+        began = time.monotonic()
+        if self._first_stage:
+            first = self._first_stage(draws, split, report, checkpoints)
+            pdf, replicas = first.pdf, first.replicas
+        else:
+            pdf, grids = (
+                self._members(draws.numbers) if self._set else self._networks(draws.numbers)
+            )
+            replicas = [
+                FittedReplica(np.zeros(0), np.zeros(3), None, evolved_grid=g) for g in grids
+            ]
+
+        coefficients, measurements = self._builder.coefficients, self._builder.measurements
+        frozen = FittedPDF(pdf, len(replicas))
+        sm = coefficients.theories.predictions(measurements.datasets, frozen)[0]
+        values = coefficients.optima(lambda _: sm, draws, split)
+        chi2 = measurements.chi2_per_point(
+            coefficients.predictions(lambda _: sm, values), draws, split
+        )
+        vetoes = coefficients.vetoes(values, np.zeros(len(values)), step=1e-6)
+        for replica, own_values, own_chi2, veto in zip(replicas, values, chi2, vetoes, strict=True):
+            replica.coefficients, replica.chi2 = own_values, own_chi2
+            replica.veto = replica.veto or veto
+        return FittedBatch("fixed PDF", draws, pdf, replicas, time.monotonic() - began)
+
+    def _members(self, numbers: Sequence[int]) -> tuple[PDFValues, list[Path | None]]:
+        assert self._set
+        members = _Members(self._set, numbers)
+
+        def at(x: np.ndarray) -> np.ndarray:
+            return evolution.grid_values(members, FK_FLAVOURS, x, [self._q0])[..., 0].swapaxes(1, 2)
+
+        return at, [self._set.member_path(number) for number in numbers]
+
+    def _networks(self, numbers: Sequence[int]) -> tuple[PDFValues, list[Path | None]]:
+        architecture = self._builder.architecture
+        files = architecture.replica_files or {}
+        # Beside its weights, so that grid and network are the same replica's.
+        grids = [next(files[n].parent.glob("*.dat"), None) if files else None for n in numbers]
+        return self._builder.pdf_values(architecture.initial_weights(numbers)), grids
+
+
+def _at_standard_model(builder: ProblemBuilder) -> ProblemBuilder:
+    held = [
+        dataclasses.replace(parameter, fixed=parameter.fixed or 0.0)
+        for parameter in builder.coefficients.priors.parameters
+    ]
+    coefficients = dataclasses.replace(
+        builder.coefficients, priors=Priors(held), logs_analytic=False
+    )
+    return dataclasses.replace(builder, coefficients=coefficients)

@@ -1,0 +1,190 @@
+"""The data of a fit, and each replica's pseudodata and split, drawn as n3fit draws them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from validphys import n3fit_data, pseudodata
+from validphys.core import DataGroupSpec, DataSetSpec
+from validphys.covmats import sqrt_covmat
+
+from n3fit_simu.batched import chi2
+from n3fit_simu.batched.chi2 import Split
+from n3fit_simu.eigenmodes import Eigenmodes
+from validphys_simu.cache import cached
+from validphys_simu.data.specs import kept_points
+from validphys_simu.polynomial import Polynomial
+
+
+def replica_seeds(seed: int, replicas: Sequence[int]) -> list[int]:
+    """Replica r takes the r-th draw. The host's functions draw all r again for each replica."""
+    draws = np.random.RandomState(seed).randint(0, 2**31, size=max(replicas))
+    return [int(draws[replica - 1]) for replica in replicas]
+
+
+@dataclass(frozen=True)
+class SamplingRules:
+    """The runcard's keys for pseudodata and splits."""
+
+    mcseed: int | None  # None without `genrep`
+    trvlseed: int
+    same_split: bool = False
+    separate_multiplicative: bool = False
+    resample_negative: bool = False
+    diagonal_frac: float = 0.75
+    threshold: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Datasets that are sampled together. No correlation reaches beyond a group."""
+
+    data: DataGroupSpec
+    commondata: list  # after cuts
+    covariance: np.ndarray
+    sampling_covariance: np.ndarray
+    uncorrelated: np.ndarray  # the part of each variance that no other point shares
+    t0_predictions: np.ndarray
+    kfactor: Polynomial
+
+    @cached_property
+    def central(self) -> np.ndarray:
+        return pseudodata.central_values_array(self.commondata)
+
+    def draw(self, seeds: list[int], rules: SamplingRules) -> np.ndarray:
+        """Pseudodata, (replica, point)."""
+        salt = n3fit_data.group_replica_mcseed(0, self.commondata)
+        if rules.separate_multiplicative or rules.resample_negative:
+            separate = rules.separate_multiplicative
+            options = (
+                self.sampling_covariance,
+                pseudodata.group_multiplicative_errors(self.commondata, separate),
+                pseudodata.group_positivity_mask(self.commondata, rules.resample_negative),
+                separate,
+            )
+            return np.array(
+                [pseudodata.make_replica(self.central, salt + s, *options) for s in seeds]
+            )
+        # What make_replica gives, without its factorisation for each replica.
+        size = len(self.central)
+        noise = np.array([np.random.default_rng(salt + seed).normal(size=size) for seed in seeds])
+        for points, root in self._roots:
+            noise[:, points] = noise[:, points] @ root.T
+        return self.central + noise
+
+    @cached_property
+    def _roots(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        parts = map(np.sort, chi2.independent_parts(sparse.csr_array(self.sampling_covariance)))
+        return [(part, sqrt_covmat(self.sampling_covariance[np.ix_(part, part)])) for part in parts]
+
+
+class Draws(NamedTuple):
+    """The pseudodata and splits of some replicas."""
+
+    numbers: Sequence[int]
+    data: np.ndarray  # (replica, point)
+    masks: np.ndarray  # (replica, side, point or eigenmode), training first
+
+
+@dataclass(frozen=True, eq=False)
+class Measurements:
+    """All points of a fit, group by group."""
+
+    groups: list[Group]
+    rules: SamplingRules
+    eigenmodes: Eigenmodes | None  # None with `diagonal_basis: false`
+
+    @property
+    def datasets(self) -> list[DataSetSpec]:
+        return [dataset for group in self.groups for dataset in group.data.datasets]
+
+    @cached_property
+    def central(self) -> np.ndarray:
+        return np.concatenate([group.central for group in self.groups])
+
+    @cached_property
+    def t0_predictions(self) -> np.ndarray:
+        return np.concatenate([group.t0_predictions for group in self.groups])
+
+    @cached_property
+    def kfactor(self) -> Polynomial:
+        return Polynomial.concatenate([group.kfactor for group in self.groups])
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """The index of the host's pseudodata tables, as tab-separated text."""
+        if self.eigenmodes:
+            return np.array([f"eigenmode {mode}" for mode in range(len(self.central))])
+        return np.array(
+            [
+                f"{group.data}\t{dataset}\t{point}"
+                for group in self.groups
+                for dataset in group.data.datasets
+                for point in kept_points(dataset)
+            ]
+        )
+
+    @property
+    def validated(self) -> bool:
+        if self.eigenmodes:
+            return self.rules.diagonal_frac < 1
+        return any(dataset.frac < 1 and len(kept_points(dataset)) for dataset in self.datasets)
+
+    @cached_property
+    def chi2(self) -> chi2.Chi2:
+        if self.eigenmodes:
+            return chi2.ModeChi2.of(self.eigenmodes.rotation, self.eigenmodes.eigenvalues)
+        covariances = [group.covariance for group in self.groups]
+        uncorrelated = np.concatenate([group.uncorrelated for group in self.groups])
+
+        def factorise() -> chi2.PointChi2:
+            whole = sparse.block_diag(list(map(sparse.csr_array, covariances)), format="csr")
+            return chi2.PointChi2.of(whole, uncorrelated)
+
+        return cached("chi2", (covariances, uncorrelated, Path(chi2.__file__)), factorise)
+
+    @cached_property
+    def whole_split(self) -> Split:
+        """The split of one replica that trains on all points."""
+        masks = np.zeros((1, 2, len(self.central)), bool)
+        masks[:, 0] = True
+        return self.chi2.split(masks)
+
+    def in_chi2_units(self, values: np.ndarray) -> np.ndarray:
+        """(..., point) → (..., position)."""
+        return values[..., self.chi2.order] / self.chi2.unit
+
+    def chi2_per_point(self, predictions: np.ndarray, draws: Draws, split: Split) -> np.ndarray:
+        """(replica, point) → (replica, 3): training, validation, and all the central data."""
+        sides = self.chi2(self.in_chi2_units(predictions - draws.data)[:, None], split, np)[0][:, 0]
+        sides = sides / np.maximum(draws.masks.sum(axis=2), 1)
+        residuals = self.in_chi2_units(predictions - self.central)[None]
+        central = self.chi2(residuals, self.whole_split, np)[0][0, :, 0] / len(self.central)
+        return np.column_stack([sides[:, 0], sides[:, int(self.validated)], central])
+
+    def draw(self, numbers: Sequence[int]) -> Draws:
+        rules = self.rules
+        if rules.mcseed is None:
+            data = np.tile(self.central, (len(numbers), 1))
+        else:
+            seeds = replica_seeds(rules.mcseed, numbers)
+            data = np.hstack([group.draw(seeds, rules) for group in self.groups])
+        seeds = replica_seeds(rules.trvlseed, [1] * len(numbers) if rules.same_split else numbers)
+        training = np.array([self._training_mask(seed) for seed in seeds])
+        masks = np.stack([training, ~training], axis=1)
+        if self.eigenmodes:
+            masks &= self.eigenmodes.eigenvalues >= rules.threshold
+        return Draws(numbers, data, masks)
+
+    def _training_mask(self, seed: int) -> np.ndarray:
+        splits = [
+            n3fit_data.diagonal_masks(group.data, seed, group.covariance, self.rules.diagonal_frac)
+            if self.eigenmodes
+            else n3fit_data.standard_masks(group.data, seed)
+            for group in self.groups
+        ]
+        return np.concatenate([mask for split in splits for mask in split.tr_masks])

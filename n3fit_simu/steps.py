@@ -1,0 +1,120 @@
+"""`simufit setup` and `simufit fit`."""
+
+import hashlib
+import itertools
+import logging
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from n3fit_simu.app import FitApp, SetupApp
+from n3fit_simu.batches import usable_cores
+from n3fit_simu.engines import choose_engine
+from n3fit_simu.folders import finished_replicas, unfinished, weight_files
+from validphys_simu import record
+from validphys_simu.check import require_ready
+from validphys_simu.errors import InputError
+from validphys_simu.loader import DownloadingLoader
+from validphys_simu.runcard import read_fit_card, setting
+
+log = logging.getLogger(__name__)
+
+
+def set_up(card: Path, folder: Path) -> None:
+    """What vp-setupfit does, but never over the replicas of another runcard."""
+    if not re.fullmatch(r"[\w-]+", folder.name):
+        raise InputError(
+            f"'{folder.name}' cannot name a fit and its PDF set. "
+            "Choose a folder with -o whose name has only letters, digits, _ and -."
+        )
+    if finished_replicas(folder) or any(folder.glob("nnfit/checkpoint_*")):
+        _require_same_card(card, folder)
+        record.verify_kfactors(folder)
+        log.info(f"{folder} is already set up for this runcard.")
+        return
+    log.info(f"Setting up {folder}.\n{require_ready(card)}")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    # The digest is the last file written, and marks a complete set-up.
+    (folder / "md5").unlink(missing_ok=True)
+    app = SetupApp()
+    app.execute(card, folder)
+    record.write_record(folder)
+    app.environment.save_md5()
+
+
+def fit(
+    card: Path,
+    folder: Path,
+    replicas: Sequence[int],
+    engine: str | None = None,
+    hyperopt: int | None = None,
+) -> None:
+    """What n3fit does. Replicas that the folder already has are left as they are."""
+    given = read_fit_card(card)
+    engine, reasons = choose_engine(given, engine, bool(hyperopt))
+    if given.get("frozen_pdf") and max(replicas) > (members := available_replicas(given)):
+        raise InputError(
+            f"'frozen_pdf' in {card} has {members} replicas, so none for {max(replicas)}."
+        )
+    if reasons:
+        log.warning(
+            f"Using the host engine, which is much slower, because of {', '.join(reasons)}."
+        )
+    _require_same_card(card, folder)
+    record.verify_kfactors(folder)
+    if hyperopt:
+        FitApp().provide("performfit", card, folder, replicas, hyperopt)
+    elif missing := unfinished(folder, replicas):
+        if len(missing) < len(replicas):
+            log.info(f"{len(replicas) - len(missing)} of these replicas are already fitted.")
+        provide("performfit", card, folder, replicas, engine)
+    else:
+        log.info("These replicas are already fitted.")
+
+
+def provide(
+    action: str, card: Path, folder: Path, replicas: Sequence[int], engine: str = "batched"
+) -> Any:
+    """The result of one of an engine's providers, for a fit that is set up."""
+    from n3fit.backends import set_initial_state
+
+    from n3fit_simu.batched import backend
+
+    given = read_fit_card(card)
+    cores, double = (
+        usable_cores(setting(given, "maxcores")),
+        bool(setting(given, "double_precision")),
+    )
+    if engine == "host":
+        set_initial_state(bool(setting(given, "debug")), None, cores, double)
+    else:
+        backend.configure(cores, "float64" if double else "float32")
+    module = "n3fit_simu.host_engine" if engine == "host" else "n3fit_simu.performfit"
+    return FitApp("n3fit_simu.fit_providers", module).provide(action, card, folder, replicas)
+
+
+def available_replicas(card: dict[str, Any]) -> int:
+    """The highest replica that has a PDF to freeze or load."""
+    if name := card.get("frozen_pdf"):
+        pdf = DownloadingLoader().check_pdf(name)
+        if pdf.error_type != "replicas" or len(pdf) < 2:
+            raise InputError(
+                f"'frozen_pdf': {name} has no Monte Carlo replicas. Name a set that has."
+            )
+        return len(pdf) - 1
+    if name := setting(card, "load_weights_from_fit"):
+        files = weight_files(DownloadingLoader().check_fit(name).path)
+        return next(number for number in itertools.count() if number + 1 not in files)
+    return sys.maxsize
+
+
+def _require_same_card(card: Path, folder: Path) -> None:
+    if not (folder / "md5").exists():
+        raise InputError(f"{folder} is not set up. Run `simufit setup {card} -o {folder}` first.")
+    if (folder / "md5").read_text().strip() != hashlib.md5(card.read_bytes()).hexdigest():
+        raise InputError(
+            f"{folder} holds the fit of another runcard than {card}; its own is {folder}/filter.yml. "
+            "Choose another folder with -o, or remove this one."
+        )
