@@ -60,7 +60,8 @@ class CombinationLayer(keras.layers.Layer):
         """The predictions are those of the points from `first_point` on."""
         ops, whole = keras.ops, self._combination()
         part = whole._replace(rows=whole.rows[first_point : first_point + predictions.shape[-1]])
-        coefficients = part.coefficients(ops.stack(self.replica_weights), self._starts, ops)
+        weights = ops.stack([ops.convert_to_tensor(own) for own in self.replica_weights])
+        coefficients = part.coefficients(weights, self._starts, ops)
         return ops.transpose(part(ops.transpose(predictions[0]), coefficients, ops))[None]
 
     def compute_output_shape(self, input_shape: tuple) -> tuple:

@@ -1,6 +1,8 @@
 """Fits of the coefficients alone, each replica at its own frozen PDF."""
 
 import dataclasses
+import functools
+import threading
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -20,20 +22,13 @@ from validphys_simu.inference.priors import Priors
 from validphys_simu.pdfs import FolderPDF
 
 
-class _Members(FolderPDF):
-    """Some members of a set, which is all that a batch needs to read."""
-
-    def __init__(self, pdf: FolderPDF, numbers: Sequence[int]):
-        super().__init__(pdf.folder)
-        self._numbers = numbers
-
-
 class FixedPDFFit:
     """The PDFs come from an LHAPDF set, from saved weights, or from a first fit with c = 0."""
 
     def __init__(self, builder: ProblemBuilder, frozen_set: FolderPDF | None, q0: float):
         self._builder, self._set, self._q0 = builder, frozen_set, q0
         self._first_stage = None
+        self._reading = threading.Lock()
         architecture = builder.architecture
         if not (frozen_set or architecture.replica_files or architecture.shared_file):
             self._first_stage = SimultaneousFit(_at_standard_model(builder))
@@ -76,10 +71,11 @@ class FixedPDFFit:
 
     def _members(self, numbers: Sequence[int]) -> tuple[PDFValues, list[Path | None]]:
         assert self._set
-        members = _Members(self._set, numbers)
+        pdf = self._set
 
         def at(x: np.ndarray) -> np.ndarray:
-            return evolution.grid_values(members, FK_FLAVOURS, x, [self._q0])[..., 0].swapaxes(1, 2)
+            with self._reading:
+                return _all_members(pdf, tuple(x), self._q0)[numbers]
 
         return at, [self._set.member_path(number) for number in numbers]
 
@@ -100,3 +96,9 @@ def _at_standard_model(builder: ProblemBuilder) -> ProblemBuilder:
         builder.coefficients, priors=Priors(held), logs_analytic=False
     )
     return dataclasses.replace(builder, coefficients=coefficients)
+
+
+@functools.lru_cache(maxsize=64)
+def _all_members(pdf: FolderPDF, x: tuple[float, ...], q0: float) -> np.ndarray:
+    """(member, x, FK flavour). Each batch asks for the same few grids."""
+    return evolution.grid_values(pdf, FK_FLAVOURS, x, [q0])[..., 0].swapaxes(1, 2)
