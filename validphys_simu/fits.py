@@ -14,6 +14,7 @@ from validphys_simu.inference.bounds import replica_bounds
 from validphys_simu.inference.credible import posterior_bounds
 from validphys_simu.inference.directions import Direction
 from validphys_simu.inference.posterior import read_posterior
+from validphys_simu.inference.spreadsheet import from_text
 from validphys_simu.parameters import Parameter
 from validphys_simu.record import read_record
 from validphys_simu.runcard import injected_by, parameters_of, read_stored_card, setting
@@ -94,10 +95,30 @@ class StoredFit:
         return None if samples is None else samples[names]
 
     @property
+    def is_linear(self) -> bool:
+        return bool(self.card.get("simu_order", 1) == 1)
+
+    @property
     def method(self) -> str:
         """What the bounds come from. Beyond linear order, replicas give no credible interval."""
-        curved = self.card.get("simu_order", 1) > 1
-        return "posterior" if curved and self.posterior is not None else "replicas"
+        return "replicas" if self.is_linear or self.posterior is None else "posterior"
+
+    @property
+    def warnings(self) -> list[str]:
+        """What a reader of the bounds must know."""
+        if self.posterior_bounds is None:
+            if self.is_linear or not self.parameters:
+                return []
+            return [
+                "This fit has terms beyond linear order and no posterior. The spread of its"
+                " replicas is not a credible interval, and can be too narrow."
+            ]
+        peaks = self.posterior_bounds.query("note == 'several peaks'")["parameter"]
+        between = "The posterior of {} has several peaks. Quote its intervals, and not its mean."
+        return [
+            *read_record(self.folder).get("posterior_problems", ()),
+            *map(between.format, peaks),
+        ]
 
     @property
     def _fixed(self) -> list[str]:
@@ -195,4 +216,4 @@ def _read_table(path: Path) -> dict[str, list[str]]:
     rows = [row[1:] for row in csv.reader(lines, skipinitialspace=True) if "".join(row).strip()]
     if len(set(map(len, rows))) > 1 or (rows and len(set(rows[0])) < len(rows[0])):
         raise InputError(f"{path}: needs one row of distinct names and one of as many values.")
-    return {name.strip(): cells for name, *cells in zip(*rows, strict=True)}
+    return {from_text(name.strip()): cells for name, *cells in zip(*rows, strict=True)}

@@ -52,10 +52,11 @@ def bsm_facs_bounds(fit_coefficients: ShownFit) -> pd.DataFrame:
     return captioned(frame, definitions([fit_coefficients]), latex_bounds([fit_coefficients]))
 
 
-def print_directions(fit_coefficients: ShownFit) -> str:
-    """The flat and weak directions that the fit recorded, as a list."""
-    lines = [f"- {markdown_text(str(found))}" for found in fit_coefficients.stored.directions]
-    return "\n".join(lines)
+def print_bounds_notes(fit_coefficients: ShownFit) -> str:
+    """Warnings about the bounds, then the flat and weak directions that the fit recorded."""
+    stored = fit_coefficients.stored
+    lines = [f"- **{markdown_text(warning)}**" for warning in stored.warnings]
+    return "\n".join(lines + [f"- {markdown_text(str(found))}" for found in stored.directions])
 
 
 def _like_bounds(fits: list[ShownFit]) -> tuple[list[pd.DataFrame], str]:

@@ -13,7 +13,7 @@ from validphys_simu.config import SimuDataSetInput
 from validphys_simu.data.specs import kept_points
 from validphys_simu.errors import InputError
 from validphys_simu.fits import StoredFit
-from validphys_simu.inference.interpolation import lagrange_weights
+from validphys_simu.inference.interpolation import TableParameter, theory_shares
 from validphys_simu.kfactors import DatasetFactors
 from validphys_simu.loader import SimuLoader
 from validphys_simu.parameters import Parameter
@@ -99,17 +99,24 @@ class TheoryModel:
         """
         if dataset.fixed_predictions is not None:
             return sm_predictions_of(dataset, pdf, central_only)
-        own = operand_predictions(dataset, pdf, central_only)
-        operands = [operand.copy() for operand in own]
         same = {"cfac": entry.cfac, "variant": entry.variant, "cuts": dataset.cuts}
-        for parameter, column in zip(parameters, values[: len(own[0])].T, strict=True):
-            weights = lagrange_weights([node.value for node in parameter.theories], column)
-            for node, weight in zip(parameter.theories, weights.T, strict=True):
+        datasets, in_tables = [dataset], []
+        for index, parameter in enumerate(parameters):
+            places = range(len(datasets), len(datasets) + len(parameter.theories))
+            nodes = tuple(node.value for node in parameter.theories)
+            in_tables.append(TableParameter(index, nodes, tuple(places)))
+            for node in parameter.theories:
                 theory = self.loader.check_theoryID(node.theoryid)
-                at_node = self.loader.check_dataset(dataset.name, theoryid=theory, **same)
-                for place, operand in enumerate(operand_predictions(at_node, pdf, central_only)):
-                    operands[place] += weight[:, np.newaxis] * (operand - own[place])
-        return OP[dataset.op](*operands)
+                datasets.append(self.loader.check_dataset(dataset.name, theoryid=theory, **same))
+        shares = theory_shares(in_tables, values[: 1 if central_only else len(pdf)])
+        terms = [
+            [
+                np.reshape(share, (-1, 1)) * o
+                for o in operand_predictions(datasets[k], pdf, central_only)
+            ]
+            for k, share in shares.items()
+        ]
+        return OP[dataset.op](*map(sum, zip(*terms, strict=True)))
 
     def predictions(
         self, entry: SimuDataSetInput, dataset: DataSetSpec, pdf: PDF, central_only: bool = False

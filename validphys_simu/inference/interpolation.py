@@ -1,7 +1,7 @@
 """Interpolation between tables that were computed at a few values of a parameter."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,3 +21,23 @@ def lagrange_weights(nodes: Sequence[float], value: Any, ops: Any = np) -> Any:
             weight = weight * (value - float(other)) / float(node - other)
         weights.append(weight)
     return ops.stack(weights, axis=-1)
+
+
+class TableParameter(NamedTuple):
+    """A parameter in which the tables are interpolated."""
+
+    parameter: int
+    values: tuple[float, ...]
+    theories: tuple[int, ...]  # the place of each value's theory; the runcard's own has place 0
+
+
+def theory_shares(
+    table_parameters: Sequence[TableParameter], coefficients: Any, ops: Any = np
+) -> dict[int, Any]:
+    """Each theory's weight (replica,). Each parameter adds its departure from the first theory."""
+    shares = {} if len(table_parameters) == 1 else {0: 1 - len(table_parameters)}
+    for parameter, values, theories in table_parameters:
+        weights = lagrange_weights(values, coefficients[:, parameter], ops)
+        for node, theory in enumerate(theories):
+            shares[theory] = shares.get(theory, 0) + weights[:, node]
+    return shares

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
+from validphys_simu.errors import InputError
 from validphys_simu.inference.chains import KEPT, MAX_R_HAT, WALKERS, run_chains
 from validphys_simu.inference.directions import find_directions
 from validphys_simu.inference.likelihood import CoefficientLikelihood
@@ -68,7 +69,16 @@ def read_posterior(fit_folder: Path) -> pd.DataFrame | None:
     path = fit_folder / POSTERIOR_FILE
     if not path.is_file():
         return None
-    return pd.read_csv(path).rename(columns=from_text)
+    try:
+        samples = pd.read_csv(path, dtype=float)
+    except ValueError:
+        samples = pd.DataFrame()
+    if len(samples) < 2 or not np.isfinite(samples).all(axis=None):
+        raise InputError(
+            f"{path}: needs a row of names, then rows of finite numbers. Restore it, or delete it"
+            " and run `simufit run` again."
+        )
+    return samples.rename(columns=from_text)
 
 
 def _proper(likelihood: CoefficientLikelihood, priors: Priors) -> Priors:
