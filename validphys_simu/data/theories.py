@@ -1,6 +1,6 @@
 """Theories that nnpdf has no card for."""
 
-from validphys.core import TheoryIDSpec
+from validphys.core import CommonDataSpec, TheoryIDSpec
 
 from validphys_simu import theory
 
@@ -13,6 +13,10 @@ class BuiltinTheory(TheoryIDSpec):
 
     def get_description(self) -> dict:
         return theory.theory_description(self.id)
+
+    def provide(self, commondata: CommonDataSpec) -> None:
+        """Compute the files of a dataset that is not built with the theory."""
+        theory.provide_dataset(self.id, self.path, commondata.metadata)
 
 
 class SimunetTheory(TheoryIDSpec):

@@ -8,6 +8,8 @@ from nnpdf_data.utils import DEFAULT_PATH_VPDATA, get_nnpdf_profile
 
 from validphys_simu.kfactors.table import Product
 
+CFACTOR_SUBFOLDERS = ("cfactor", "cfactors", "")
+
 
 def search_folders(theory_folder: Path) -> list[Path]:
     """The profile's `data_path`, which outranks the theory as it does nnpdf's own data."""
@@ -39,7 +41,7 @@ def cfactor_files(
         candidates = (
             folder / subfolder / f"CF_{operator}_{name}.dat"
             for folder in folders
-            for subfolder in ("cfactor", "cfactors", "")
+            for subfolder in CFACTOR_SUBFOLDERS
             for name in names
         )
         if linear := first_file(candidates):

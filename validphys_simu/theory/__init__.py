@@ -2,7 +2,7 @@
 
 from validphys_simu.theory.datasets import contents
 from validphys_simu.theory.evolve import evolve_fit
-from validphys_simu.theory.folder import is_built, theory_folder
+from validphys_simu.theory.folder import is_built, provide_dataset, theory_folder
 from validphys_simu.theory.reference_pdf import T0_SET, t0_folder
 from validphys_simu.theory.settings import APPROXIMATIONS, is_builtin, theory_description
 
@@ -13,6 +13,7 @@ __all__ = [
     "evolve_fit",
     "is_built",
     "is_builtin",
+    "provide_dataset",
     "t0_folder",
     "theory_description",
     "theory_folder",

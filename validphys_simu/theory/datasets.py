@@ -1,44 +1,75 @@
 """Which datasets the built-in theory knows, and the files that it writes for each."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
-from validphys_simu.files import written_whole
+from validphys_simu.errors import InputError
 from validphys_simu.theory import dis, pseudo_observables
 from validphys_simu.theory.drell_yan import catalogue, eft
 from validphys_simu.theory.drell_yan.measurement import Measurement
+from validphys_simu.theory.drell_yan.simu_file import simu_path, write_simu_file
 from validphys_simu.theory.drell_yan.tables import drell_yan_tables
 from validphys_simu.theory.fktable import Table, write_fktable
-from validphys_simu.theory.grids import X_NODES
+from validphys_simu.theory.projections.card import BUNDLED_CARD, STORED_CARD, read_projections
 from validphys_simu.theory.reference_pdf import T0_SET, t0_pdf
 from validphys_simu.theory.responses import Responses
 
-EFT_BLOCK = "EFT_LO"
 # Built with the theory. The others wait until a runcard names them.
 CORE_DATASETS = (*dis.DATASETS, *pseudo_observables.DATASETS, *catalogue.COLLIDER)
-_MEASUREMENTS = catalogue.COLLIDER | catalogue.USER_SUPPLIED
+
+
+@functools.cache
+def _named_measurements() -> dict[str, Measurement]:
+    bundled = read_projections(BUNDLED_CARD).measurements()
+    return catalogue.COLLIDER | catalogue.USER_SUPPLIED | bundled
 
 
 def contents() -> dict[str, dict[str, tuple[str, ...]]]:
     """Dataset → the blocks of its SIMU file → their operator rows. Nothing is computed."""
     return {name: {} for name in (*CORE_DATASETS, *catalogue.FIXED_TARGET)} | {
-        name: {EFT_BLOCK: tuple(eft.row_names(measurement))[1:]}
-        for name, measurement in _MEASUREMENTS.items()
+        name: dict.fromkeys(eft.BLOCKS, tuple(eft.row_names(measurement))[1:])
+        for name, measurement in _named_measurements().items()
     }
 
 
-def write_dataset(folder: Path, metadata: Any, responses: Responses) -> None:
-    """Write the files of a dataset, given nnpdf's `ObservableMetaData` for it."""
+def _measurement(metadata: Any) -> Measurement | None:
+    """The definition of a Drell-Yan dataset. A projection keeps its own beside its data."""
+    if metadata.name in catalogue.FIXED_TARGET:
+        return catalogue.fixed_target(metadata.name, _kinematics(metadata))
+    card = metadata.path_kinematics.with_name(STORED_CARD)
+    known = read_projections(card).measurements() if card.exists() else _named_measurements()
+    return known.get(metadata.name)
+
+
+def dataset_files(folder: Path, metadata: Any) -> list[Path]:
+    """The files that the theory computes for nnpdf's `ObservableMetaData`; none if it cannot."""
     name = metadata.name
-    if name in _MEASUREMENTS:
-        tables = drell_yan_tables(_MEASUREMENTS[name], responses)
-        path = folder / "simu_factors" / f"SIMU_{name}.yaml"
-        _write_simu_file(path, _MEASUREMENTS[name], tables[0], responses)
-    elif name in catalogue.FIXED_TARGET:
-        tables = drell_yan_tables(catalogue.fixed_target(name, _kinematics(metadata)), responses)
+    known = name in CORE_DATASETS or name in catalogue.FIXED_TARGET or _measurement(metadata)
+    if not known or metadata.theory is None:
+        return []
+    operands = metadata.theory.fktables_to_paths(folder / "fastkernel")
+    tables = [path for operand in operands for path in operand]
+    return [*tables, simu_path(folder, name)] if name in _named_measurements() else tables
+
+
+def write_dataset(folder: Path, metadata: Any, responses: Responses) -> None:
+    """Write `dataset_files`."""
+    name, theory = metadata.name, metadata.theory
+    if measurement := _measurement(metadata):
+        if len(measurement.bins) != metadata.ndata:
+            raise InputError(
+                f"{name} in {metadata.path_kinematics.parent} has {metadata.ndata} points, but "
+                f"the built-in theory knows it with {len(measurement.bins)}. Use the published data."
+            )
+        tables = drell_yan_tables(measurement, responses)
+        if name in _named_measurements():
+            path = simu_path(folder, name)
+            write_simu_file(
+                path, _named_measurements()[name], tables[0], responses, t0_pdf(), T0_SET
+            )
     else:
         columns = _kinematics(metadata)
         points = dis.Kinematics(columns["x"], columns["Q2"], columns.get("y", 0 * columns["x"]))
@@ -46,7 +77,6 @@ def write_dataset(folder: Path, metadata: Any, responses: Responses) -> None:
             tables = dis.dis_tables(name, points, responses)
         else:
             tables = [pseudo_observables.pseudo_observable_table(name, points, responses)]
-    theory = metadata.theory
     for table, paths in zip(tables, theory.fktables_to_paths(folder / "fastkernel"), strict=True):
         # The host multiplies by the factor, and joins an operand's files whatever their lengths.
         parts = np.array_split(table.values / theory.conversion_factor, len(paths))
@@ -60,17 +90,3 @@ def _kinematics(metadata: Any) -> dict[str, np.ndarray]:
 
     bins = quick_yaml_load(metadata.path_kinematics)["bins"]
     return {name: np.array([point[name]["mid"] for point in bins], float) for name in bins[0]}
-
-
-def _write_simu_file(
-    path: Path, measurement: Measurement, table: Table, responses: Responses
-) -> None:
-    pdf = t0_pdf()
-    rows = eft.eft_rows(measurement, np.tensordot(responses.pdfs, pdf(X_NODES).T, 2))
-    content = {
-        "metadata": {"ref": "n3fit-simu built-in theory", "pdf": T0_SET},
-        "SM_fixed": table.predict(pdf(table.x_nodes).T).tolist(),
-        EFT_BLOCK: {name: values.tolist() for name, values in rows.items()},
-    }
-    with written_whole(path) as draft:
-        draft.write_text(yaml.safe_dump(content, default_flow_style=None, sort_keys=False))

@@ -20,10 +20,11 @@ class Kinematics:
     x: np.ndarray
     q2: np.ndarray
     y: np.ndarray
+    target_mass: float = settings.PROTON_MASS
 
     @property
     def mass_ratio(self) -> np.ndarray:
-        return settings.PROTON_MASS**2 / self.q2
+        return self.target_mass**2 / self.q2
 
 
 # Boson → the coefficients of its 2xF1, F2 and xF3, each a number or an array over points.

@@ -3,9 +3,12 @@
 import functools
 import logging
 from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
 
 from validphys_simu.cache import cache_entry, cached_folder
-from validphys_simu.theory.datasets import CORE_DATASETS, write_dataset
+from validphys_simu.theory.datasets import CORE_DATASETS, dataset_files, write_dataset
 from validphys_simu.theory.dglap import hoppet_version
 from validphys_simu.theory.reference_pdf import T0_FILE
 from validphys_simu.theory.responses import responses_for
@@ -16,16 +19,29 @@ log = logging.getLogger(__name__)
 
 def theory_folder(theoryid: str = DEFAULT_ID) -> Path:
     """A theory folder in the host's layout, built on first use."""
-    return cached_folder("theories", _inputs(theoryid), functools.partial(_build, theoryid))
+    return cached_folder("theories", theory_inputs(theoryid), functools.partial(_build, theoryid))
 
 
 def is_built(theoryid: str = DEFAULT_ID) -> bool:
-    return cache_entry("theories", _inputs(theoryid)).exists()
+    return cache_entry("theories", theory_inputs(theoryid)).exists()
 
 
-def _inputs(theoryid: str) -> tuple[object, ...]:
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
+def theory_inputs(theoryid: str) -> tuple[object, ...]:
+    """All that the theory's files depend on."""
+    package = Path(__file__).parent
+    sources = sorted([*package.rglob("*.py"), *package.rglob("*.yml")])
     return alphas_of(theoryid), hoppet_version(), sources, T0_FILE
+
+
+def provide_dataset(theoryid: str, folder: Path, metadata: Any) -> None:
+    """Add a dataset to the theory's folder, if the theory can compute it and has not yet."""
+    files = dataset_files(folder, metadata)
+    if all(map(Path.exists, files)):
+        return
+    with FileLock(folder.with_suffix(".lock")):
+        if not all(map(Path.exists, files)):
+            log.info("Computing %s in the theory '%s'.", metadata.name, theoryid)
+            write_dataset(folder, metadata, responses_for(alphas_of(theoryid)))
 
 
 def _build(theoryid: str, folder: Path) -> None:

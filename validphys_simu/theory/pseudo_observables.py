@@ -1,5 +1,7 @@
 """Tables for NNPDF4.0's positivity and integrability sets that have one hadron."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from validphys_simu.theory.dis import Coefficients, Kinematics, f2, proton_table
@@ -10,18 +12,17 @@ from validphys_simu.theory.responses import Responses
 
 
 def _longitudinal(points: Kinematics) -> Coefficients:
-    return {"EM": (-1.0, 1 + 4 * points.mass_ratio * points.x**2)}
+    return {"EM": (-1.0, 1.0)}
 
 
 _INTEGRABILITY = {"XT3": 103, "XT8": 108, "XV": 200, "XV3": 203, "XV8": 208}
 _PARTONS = {"XGL": 0, "XDQ": 1, "XDB": -1, "XUQ": 2, "XUB": -2, "XSQ": 3, "XSB": -3, "XCQ": 4}
-# The structure function, and the quarks to which the photon couples in it.
+# The structure function, and the quarks to which the photon couples in it. F2C is left out:
+# without the charm mass it is negative for sound PDFs.
 _STRUCTURE_FUNCTIONS = {
     "F2D": (f2, (1,)),
     "F2U": (f2, (2,)),
     "F2S": (f2, (3,)),
-    "F2C": (f2, (4,)),
-    "F2C-17PTS": (f2, (4,)),
     "FLL": (_longitudinal, (1, 2, 3)),
     "FLL-19PTS": (_longitudinal, (1, 2, 3)),
 }
@@ -43,7 +44,8 @@ def pseudo_observable_table(dataset: str, points: Kinematics, responses: Respons
         response = responses.pdfs[:, EVOLVED_PIDS.index(_PARTONS[name])]
         return Table(X_NODES, np.tensordot(weights, response, 2))
     observable, quarks = _STRUCTURE_FUNCTIONS[name]
-    return Table(X_NODES, _share_of(quarks, proton_table(observable, points, responses)))
+    photon = proton_table(observable, replace(points, target_mass=0.0), responses)
+    return Table(X_NODES, _share_of(quarks, photon))
 
 
 def _share_of(quarks: tuple[int, ...], table: np.ndarray) -> np.ndarray:

@@ -35,7 +35,8 @@ official NNPDF theory: only `theoryid` changes.
 - Drell-Yan is NLO QCD with lepton cuts, at the scale of the lepton pair's mass. It has no NNLO,
   electroweak or photon-induced terms unless `cfac` files supply them.
 - Nuclear targets are sums of free protons and neutrons.
-- EFT factors are LO, for Drell-Yan only, computed with the PDF set `simu-t0`.
+- EFT factors are LO, for Drell-Yan only, computed with the PDF set `simu-t0`. The block `EFT_LO`
+  follows arXiv:2201.07240: PDFs at the Z mass, and no lepton cuts.
 """
 
 

@@ -60,6 +60,18 @@ CMS_8TEV = Measurement(8000.0, mass_bins((*_CMS_EDGES, 1000, 1500, 2000)), muon_
 CMS_13TEV = Measurement(
     13000.0, mass_bins((*_CMS_EDGES, 700, 830, 1000, 1500, 3000)), muon_share=0.5
 )
+_HLLHC_NEUTRAL = Measurement(
+    14000.0,
+    mass_bins((500, 600, 700, 850, *range(1000, 1801, 200), 2100, 2400, 2900, 5000)),
+    LeptonCuts(40, 30, 2.5),
+)
+# SIMUnet's pseudodata are twice the cross section of one lepton flavour, so their tables are too.
+_HLLHC_CHARGED = Measurement(
+    14000.0,
+    mass_bins((500, 600, 700, 850, *range(1000, 3001, 200), 3250, 3500), unit=2.0),
+    LeptonCuts(20, 0, 2.5),
+    current="charged",
+)
 # Data that nnpdf lacks, under the names that SIMUnet's releases give them.
 USER_SUPPLIED = {
     "CMSDY1D12": CMS_8TEV,
@@ -68,6 +80,11 @@ USER_SUPPLIED = {
     "CMS_HMDY_13TEV_OBS": CMS_13TEV,
     "CMS_HMDY_DE_13TEV": replace(CMS_13TEV, muon_share=0.0),
     "CMS_HMDY_DM_13TEV": replace(CMS_13TEV, muon_share=1.0),
+} | {
+    name: replace(measurement, muon_share=muon_share)
+    for current, measurement in (("NC", _HLLHC_NEUTRAL), ("CC", _HLLHC_CHARGED))
+    for lepton, muon_share in (("EL", 0.0), ("MU", 1.0))
+    for name in (f"HLLHC_DY_14TEV_HL_{current}_{lepton}", f"HLLHC_HMDY_{current}_{lepton}_FINAL")
 }
 
 _NANOBARN, _COPPER = 1e-3, 29 / 63.546

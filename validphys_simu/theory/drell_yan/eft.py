@@ -1,14 +1,29 @@
-"""The LO block of a SIMU file: the SM, each operator's interference with it, and their products."""
+"""The blocks of a SIMU file: at LO, the SM, each operator's interference, and their products."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 
 from validphys_simu.theory.drell_yan import amplitudes
 from validphys_simu.theory.drell_yan.acceptance import born_acceptance
-from validphys_simu.theory.drell_yan.measurement import Measurement
+from validphys_simu.theory.drell_yan.measurement import LeptonCuts, Measurement
 from validphys_simu.theory.drell_yan.phase_space import mass_slices
 from validphys_simu.theory.grids import q_weights, x_weights
+from validphys_simu.theory.settings import Z_MASS
+
+BLOCKS = ("EFT_LO", "EFT_LO_DYNAMIC")
+
+
+def eft_blocks(measurement: Measurement, evolved: np.ndarray) -> dict[str, dict[str, np.ndarray]]:
+    """The rows of `BLOCKS`, for protons whose x·f is (Q, evolved flavour, x).
+
+    `EFT_LO` has the conventions of the factors published with arXiv:2201.07240: PDFs at one
+    electroweak scale, and no lepton cuts. `EFT_LO_DYNAMIC` has the scale and cuts of the tables.
+    """
+    frozen = np.broadcast_to(np.tensordot(q_weights(Z_MASS), evolved, 1), evolved.shape)
+    published = eft_rows(replace(measurement, cuts=LeptonCuts()), frozen)
+    return dict(zip(BLOCKS, (published, eft_rows(measurement, evolved)), strict=True))
 
 
 def row_names(measurement: Measurement) -> dict[str, tuple[str, str]]:
@@ -25,7 +40,7 @@ def row_names(measurement: Measurement) -> dict[str, tuple[str, str]]:
 
 
 def eft_rows(measurement: Measurement, evolved: np.ndarray) -> dict[str, np.ndarray]:
-    """Row name → values over bins, for protons whose x·f is (Q, evolved flavour, x)."""
+    """Row name → values over bins."""
     masses, luminosities, bins = _luminosities(measurement, evolved)
     sm = amplitudes.sm_amplitude(measurement.current, masses)
     contacts = amplitudes.CONTACT_TERMS[measurement.current]
