@@ -165,7 +165,8 @@ class SimuLoader(Loader):
     ) -> CachedCommonData:
         """`sysnum` is unused, as in the host: `sys` has become a variant by now."""
         if (setname, variant) not in self._commondata:
-            found = find_commondata(self.commondata_folders, setname, variant)
+            folders = (*self.commondata_folders, *theory.bundled_folders(setname))
+            found = find_commondata(folders, setname, variant)
             self._commondata[setname, variant] = found
         commondata = self._commondata[setname, variant]
         if not use_fitcommondata:

@@ -17,12 +17,13 @@ from validphys.filters import FatalRuleError, RuleProcessingError
 from validphys_simu import theory as builtin
 from validphys_simu.data.table_files import find_tables
 from validphys_simu.data.theories import BuiltinTheory
-from validphys_simu.errors import InputError, MissingResource
+from validphys_simu.errors import InputError
 from validphys_simu.kfactors import DatasetFactors
 from validphys_simu.loader import DownloadingLoader, SimuLoader
 from validphys_simu.runcard import parameters_of, setting
 from validphys_simu.runcard.rules import Place
 from validphys_simu.runcard.translation import PENALTY_SETS
+from validphys_simu.theory.specs import builtin_tables
 
 
 class Resources:
@@ -95,15 +96,12 @@ class Resources:
     def _look_up_tables(self, commondata: Any, entry: dict[str, Any]) -> None:
         for theoryid, theory in self.theories.items():
             with self.place.recording():
-                if not self.is_deferred(theoryid):
-                    cfac = tuple(entry.get("cfac", ()))
+                cfac = tuple(entry.get("cfac", ()))
+                if self.is_deferred(theoryid):
+                    builtin_tables(theory, commondata, cfac)
+                else:
                     find_tables(
                         self.loader, theory, commondata, cfac, entry.get("new_commondata", False)
-                    )
-                elif commondata.name not in builtin.contents():
-                    raise MissingResource(
-                        f"The built-in theory has no FK table for {commondata.name}."
-                        " Use an official NNPDF theory, or leave the dataset out."
                     )
 
     def _apply_cuts(self) -> None:

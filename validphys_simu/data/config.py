@@ -12,6 +12,7 @@ from validphys_simu.data.commondata import CachedCommonData
 from validphys_simu.data.filtering import filter_closure_data, filter_measured_data
 from validphys_simu.data.specs import SimuDataSet
 from validphys_simu.data.table_files import find_tables
+from validphys_simu.data.theories import BuiltinTheory
 from validphys_simu.errors import InputError
 from validphys_simu.kfactors import DatasetFactors
 from validphys_simu.loader import FolderFit, SimuLoader
@@ -45,6 +46,8 @@ class DataConfigMixin(metaclass=ConfigMetaClass):
             fit=fit,
             variant=dataset_input.variant,
         )
+        if isinstance(theoryid, BuiltinTheory):
+            theoryid.provide(commondata)
         card = fit.as_input() if isinstance(fit, FolderFit) else {}
         if use_th_covmat is None:
             use_th_covmat = card.get("use_th_covmat", False)

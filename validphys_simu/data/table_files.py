@@ -11,7 +11,9 @@ from validphys.core import CommonDataSpec, FKTableSpec, TheoryIDSpec
 from validphys.loader import CfactorNotFound, FKTableNotFound, Loader, LoadFailedError
 
 from validphys_simu.data.specs import table_files
+from validphys_simu.data.theories import BuiltinTheory
 from validphys_simu.errors import InputError, MissingResource
+from validphys_simu.theory.specs import builtin_tables
 
 # The operands, and the name of the operation that combines them (None: the dataset's own).
 Tables = tuple[tuple[FKTableSpec, ...], str | None]
@@ -26,6 +28,9 @@ def find_tables(
     new_commondata: bool = False,
 ) -> Tables:
     """`new_commondata` is SIMUnet's switch for PineAPPL tables that the theory itself describes."""
+    if isinstance(theory, BuiltinTheory):
+        theory.provide(commondata)
+        return builtin_tables(theory, commondata, cfac)
     try:
         if not theory.is_pineappl() and (new_commondata or _pineappl_only(theory, commondata)):
             described = _described_by_theory(theory, commondata)

@@ -1,20 +1,27 @@
 """The built-in theory, which needs no download. See docs/builtin-theory.md."""
 
-from validphys_simu.theory.datasets import contents
-from validphys_simu.theory.evolve import evolve_fit
-from validphys_simu.theory.folder import is_built, provide_dataset, theory_folder
-from validphys_simu.theory.reference_pdf import T0_SET, t0_folder
-from validphys_simu.theory.settings import APPROXIMATIONS, is_builtin, theory_description
+from importlib import import_module
+from typing import Any
 
-__all__ = [
-    "APPROXIMATIONS",
-    "T0_SET",
-    "contents",
-    "evolve_fit",
-    "is_built",
-    "is_builtin",
-    "provide_dataset",
-    "t0_folder",
-    "theory_description",
-    "theory_folder",
-]
+# Name → its module. Each is imported on first use, so that hoppet's process starts without nnpdf.
+_EXPORTS = {
+    "APPROXIMATIONS": "settings",
+    "T0_SET": "reference_pdf",
+    "bundled_folders": "projections.output",
+    "contents": "datasets",
+    "evolve_fit": "evolve",
+    "is_built": "folder",
+    "is_builtin": "settings",
+    "project": "projections.output",
+    "provide_dataset": "folder",
+    "t0_folder": "reference_pdf",
+    "theory_description": "settings",
+    "theory_folder": "folder",
+}
+__all__ = list(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_EXPORTS[name]}"), name)

@@ -44,12 +44,19 @@ def _measurement(metadata: Any) -> Measurement | None:
     return known.get(metadata.name)
 
 
+def can_compute(metadata: Any) -> bool:
+    """Whether the theory has tables for a dataset, given nnpdf's `ObservableMetaData` for it."""
+    if metadata.theory is None:
+        return False
+    listed = metadata.name in CORE_DATASETS or metadata.name in catalogue.FIXED_TARGET
+    return listed or _measurement(metadata) is not None
+
+
 def dataset_files(folder: Path, metadata: Any) -> list[Path]:
-    """The files that the theory computes for nnpdf's `ObservableMetaData`; none if it cannot."""
-    name = metadata.name
-    known = name in CORE_DATASETS or name in catalogue.FIXED_TARGET or _measurement(metadata)
-    if not known or metadata.theory is None:
+    """The files that the theory computes for a dataset; none if it cannot."""
+    if not can_compute(metadata):
         return []
+    name = metadata.name
     operands = metadata.theory.fktables_to_paths(folder / "fastkernel")
     tables = [path for operand in operands for path in operand]
     return [*tables, simu_path(folder, name)] if name in _named_measurements() else tables
@@ -62,7 +69,7 @@ def write_dataset(folder: Path, metadata: Any, responses: Responses) -> None:
         if len(measurement.bins) != metadata.ndata:
             raise InputError(
                 f"{name} in {metadata.path_kinematics.parent} has {metadata.ndata} points, but "
-                f"the built-in theory knows it with {len(measurement.bins)}. Use the published data."
+                f"the built-in theory knows it with {len(measurement.bins)}."
             )
         tables = drell_yan_tables(measurement, responses)
         if name in _named_measurements():

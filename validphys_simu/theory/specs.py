@@ -13,7 +13,7 @@ from validphys_simu.cache import cached_folder
 from validphys_simu.errors import InputError, MissingResource
 from validphys_simu.kfactors import lookup
 from validphys_simu.textfiles import read_text
-from validphys_simu.theory.datasets import dataset_files
+from validphys_simu.theory.datasets import can_compute
 
 _MAX_CFACTOR_MEGABYTES = 10
 
@@ -22,10 +22,10 @@ def builtin_tables(
     theory: TheoryIDSpec, commondata: CommonDataSpec, cfac: Sequence[str] | None
 ) -> tuple[tuple[FKTableSpec, ...], str]:
     """The operands, and the operation that combines them."""
-    if not dataset_files(theory.path, commondata.metadata):
+    if not can_compute(commondata.metadata):
         raise MissingResource(
-            f"The built-in theory has no FK table for {commondata.name}. Use an official theory, "
-            "or set `use_fixed_predictions: true` if the dataset has a SIMU file."
+            f"The built-in theory has no FK table for {commondata.name}. Use an official NNPDF "
+            "theory, or leave the dataset out. docs/builtin-theory.md lists what it has."
         )
     described = commondata.metadata.theory
     specs = []
