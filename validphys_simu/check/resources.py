@@ -17,7 +17,7 @@ from validphys.filters import FatalRuleError, RuleProcessingError
 from validphys_simu import theory as builtin
 from validphys_simu.data.table_files import find_tables
 from validphys_simu.data.theories import BuiltinTheory
-from validphys_simu.errors import InputError
+from validphys_simu.errors import InputError, MissingResource
 from validphys_simu.kfactors import DatasetFactors
 from validphys_simu.loader import DownloadingLoader, SimuLoader
 from validphys_simu.runcard import parameters_of, setting

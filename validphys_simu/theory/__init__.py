@@ -1,4 +1,4 @@
-"""The built-in theory, which needs no download. See docs/builtin-theory.md."""
+"""The built-in theory, which needs no download. See docs/theory.md."""
 
 from importlib import import_module
 from typing import Any

@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import yaml_rs
+from threadpoolctl import threadpool_limits
 
 from validphys_simu.errors import InputError
 from validphys_simu.theory import dis, pseudo_observables
@@ -62,6 +64,8 @@ def dataset_files(folder: Path, metadata: Any) -> list[Path]:
     return [*tables, simu_path(folder, name)] if name in _named_measurements() else tables
 
 
+# The products are small. On a busy machine, BLAS threads make them eight times slower.
+@threadpool_limits.wrap(1)
 def write_dataset(folder: Path, metadata: Any, responses: Responses) -> None:
     """Write `dataset_files`."""
     name, theory = metadata.name, metadata.theory
@@ -93,7 +97,6 @@ def write_dataset(folder: Path, metadata: Any, responses: Responses) -> None:
 
 def _kinematics(metadata: Any) -> dict[str, np.ndarray]:
     """Variable → its central values. The host's own reader makes a DataFrame for every point."""
-    from nnpdf_data.utils import quick_yaml_load
-
-    bins = quick_yaml_load(metadata.path_kinematics)["bins"]
+    content: Any = yaml_rs.loads(metadata.path_kinematics.read_text(encoding="utf-8-sig"))
+    bins = content["bins"]
     return {name: np.array([point[name]["mid"] for point in bins], float) for name in bins[0]}

@@ -30,7 +30,7 @@ def isolated(function: Callable[..., Result], *arguments: Any) -> Result:
             input=pickle.dumps((function, arguments)),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"},
         )
         # Fortran's STOP exits with status 0, but leaves no result.
         if child.returncode or not result.exists():

@@ -12,6 +12,7 @@ from validphys.fkparser import BadCFactorError, parse_cfactor
 from validphys_simu.cache import cached_folder
 from validphys_simu.errors import InputError, MissingResource
 from validphys_simu.kfactors import lookup
+from validphys_simu.kfactors.names import dataset_names
 from validphys_simu.textfiles import read_text
 from validphys_simu.theory.datasets import can_compute
 
@@ -25,7 +26,7 @@ def builtin_tables(
     if not can_compute(commondata.metadata):
         raise MissingResource(
             f"The built-in theory has no FK table for {commondata.name}. Use an official NNPDF "
-            "theory, or leave the dataset out. docs/builtin-theory.md lists what it has."
+            "theory, or leave the dataset out. docs/theory.md lists what it has."
         )
     described = commondata.metadata.theory
     specs = []
@@ -43,7 +44,7 @@ def _find_cfactor(
     """K for each point of one operand, from a file for each table or one for the whole dataset."""
     spellings = [list(tables), [table.removeprefix("FK_") for table in tables]]
     if len(commondata.metadata.theory.FK_tables) == 1:
-        names = lookup.dataset_names(commondata.name, commondata.metadata.applied_variant)
+        names = dataset_names(commondata.name, commondata.metadata.applied_variant)
         spellings += [[dataset] for dataset in names]
     for folder in (*lookup.search_folders(theory_folder), CFACTOR_PATH):
         for subfolder in lookup.CFACTOR_SUBFOLDERS:

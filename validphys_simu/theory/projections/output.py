@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import yaml
+from threadpoolctl import threadpool_limits
 
 from validphys_simu.cache import cached_folder
 from validphys_simu.errors import InputError
@@ -64,6 +65,7 @@ def _bundled_set() -> str:
     return read_projections(BUNDLED_CARD).name
 
 
+@threadpool_limits.wrap(1)
 def _write_projections(path: Path, output: Path) -> None:
     card = read_projections(path)
     pdf, responses = _initial_pdf(card.pdf), responses_for(settings.DEFAULT_ALPHAS)
