@@ -11,6 +11,12 @@ from validphys_simu.errors import InputError, SimuError
 
 BUNDLED_CARDS = Path(__file__).with_name("runcards")
 DEFAULT_REPLICAS = 30
+_COMPARISON_SWITCHES = {
+    "bsmonly": "only the sections on the parameters",
+    "bsmonly_2d": "those, and the scatter plots of pairs",
+    "reduced": "those on the parameters, the PDFs and the χ²",
+    "use_fitcommondata": "use the data stored in the fits",
+}
 
 
 def find_card(name: str) -> Path:
@@ -58,6 +64,14 @@ def _report(arguments: argparse.Namespace) -> None:
     from validphys_simu.app import run_report
 
     run_report(card, arguments.output or Path("output"))
+
+
+def _compare(arguments: argparse.Namespace) -> None:
+    from validphys_simu.compare import compare_fits
+
+    switches = {name: getattr(arguments, name) for name in _COMPARISON_SWITCHES}
+    output = arguments.output or Path("output")
+    print(f"Report: {compare_fits(arguments.fit, arguments.reference, output, **switches)}")
 
 
 def _theory(arguments: argparse.Namespace) -> None:
@@ -131,13 +145,13 @@ def _parser() -> argparse.ArgumentParser:
     command(_evolve, "evolve", "evolve a fit's replicas into LHAPDF grids").add_argument(
         "fit", metavar="FIT", help="a fit's folder or name"
     )
-    command(
-        _report,
-        "report",
-        "run a validphys runcard with the plugin's actions",
-        True,
-        "the report's folder (default: output)",
-    )
+    report_folder = "the report's folder (default: output)"
+    command(_report, "report", "run a validphys runcard, with our actions", True, report_folder)
+    compare = command(_compare, "compare", "compare two fits", output=report_folder)
+    for name in ("fit", "reference"):
+        compare.add_argument(name, metavar=name.upper(), help="a fit's folder or name")
+    for name, text in _COMPARISON_SWITCHES.items():
+        compare.add_argument(f"--{name}", action="store_true", help=text)
     command(
         _theory, "theory", "build the built-in theory if needed, and print its folder"
     ).add_argument(
@@ -159,6 +173,8 @@ def _configure_logging(verbose: bool) -> None:
     )
     for package in ("n3fit_simu", "validphys_simu", "n3fit.stopping"):
         logging.getLogger(package).setLevel(logging.INFO)
+    if not verbose:
+        logging.getLogger("validphys_simu.data.filtering").setLevel(logging.WARNING)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

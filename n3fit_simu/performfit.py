@@ -61,17 +61,15 @@ def performfit(
     limit = batches.batch_limit(workers, size, accelerated)
     plan = batches.remaining(folder, batches.divide(list(replicas), workers, limit))
     epochs = simu_builder.stopping.epochs
-    aborted = threading.Event()
+    aborted, shown = threading.Event(), {numbers[0]: 0.0 for numbers in plan}
 
     def fit_batch(numbers: list[int]) -> None:
-        shown = 0.0
-
         def show(done: float) -> None:
-            nonlocal shown
             if aborted.is_set():
                 raise InterruptedError
-            bar.update(max(done - shown, 0))
-            shown = max(done, shown)
+            shown[numbers[0]] = max(done, shown[numbers[0]])
+            bar.n = sum(shown.values())
+            bar.update(0)
 
         def report(progress: Progress) -> None:
             stopped = progress.state.best.stop_epoch != NEVER
@@ -87,10 +85,11 @@ def performfit(
     total = sum(map(len, plan))
     with (
         tqdm(
-            total=total + 1e-9,
+            total=total,
             desc=f"Fitting {total} replicas",
             bar_format=layout,
             mininterval=1,
+            miniters=0,
             smoothing=0,
         ) as bar,
         threadpool_limits(1),

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from validphys.utils import yaml_safe
-from validphys_simu.compare import write_fit_report
-from validphys_simu.fits import fit_bounds
 
 from n3fit_simu import evolve, postfit, steps
 from n3fit_simu.engines import choose_engine
 from n3fit_simu.folders import finished_replicas
+from validphys_simu.compare import write_fit_report
 from validphys_simu.errors import InputError, SimuError
 from validphys_simu.files import written_whole
+from validphys_simu.fits import fit_bounds
 from validphys_simu.inference.bounds import shift_and_broadening
 from validphys_simu.inference.directions import Direction
 from validphys_simu.inference.spreadsheet import write_csv

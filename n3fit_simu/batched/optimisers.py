@@ -12,6 +12,8 @@ import numpy as np
 from n3fit_simu.batched.network import Array
 
 _BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-7
+# Where Keras casts a constant, TensorFlow rounds it to single precision even in a double fit.
+_CAST_1, _CAST_2, _DECAY = np.float32([_BETA_1, _BETA_2, 0.96]).tolist()
 
 # (gradient, slots, the row of `step_constants`, ops) → (move per unit of learning rate, slots)
 Rule = Callable[[Array, tuple[Array, ...], Array, Any], tuple[Array, tuple[Array, ...]]]
@@ -19,11 +21,11 @@ Rule = Callable[[Array, tuple[Array, ...], Array, Any], tuple[Array, tuple[Array
 
 def step_constants(n_steps: int) -> np.ndarray:
     """(step, 4): the bias corrections of Adam's two moments, and Nadam's weights of m and g."""
-    t = np.arange(1, n_steps + 2)
-    momentum = _BETA_1 * (1 - 0.5 * 0.96**t)
-    unbiased = 1 - np.cumprod(momentum)
-    of_mean, of_gradient = (momentum / unbiased)[1:], ((1 - momentum) / unbiased)[:-1]
-    return np.stack([1 - _BETA_1 ** t[:-1], 1 - _BETA_2 ** t[:-1], of_mean, of_gradient], axis=1)
+    t = np.arange(1, n_steps + 1)
+    momentum, following = (_CAST_1 * (1 - 0.5 * _DECAY**step) for step in (t, t + 1))
+    product = np.cumprod(_BETA_1 * (1 - 0.5 * 0.96**t))
+    of_mean, of_gradient = following / (1 - product * following), (1 - momentum) / (1 - product)
+    return np.stack([1 - _CAST_1**t, 1 - _CAST_2**t, of_mean, of_gradient], axis=1)
 
 
 def _average(old: Array, new: Array, memory: float) -> Array:
@@ -31,7 +33,7 @@ def _average(old: Array, new: Array, memory: float) -> Array:
 
 
 def _nadam(g: Array, slots: tuple[Array, ...], step: Array, ops: Any) -> tuple[Array, tuple]:
-    m, v = _average(slots[0], g, _BETA_1), _average(slots[1], g * g, _BETA_2)
+    m, v = _average(slots[0], g, _CAST_1), _average(slots[1], g * g, _CAST_2)
     return (step[2] * m + step[3] * g) / (ops.sqrt(v / step[1]) + _EPSILON), (m, v)
 
 
