@@ -4,8 +4,13 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from validphys_simu.errors import InputError
+
+# How `yaml_strings` gives an absent value.
+NULLS = ("", "~", "null", "Null", "NULL")
 
 MAX_DEPTH = 30
 # Aliases can multiply: a few lines may stand for billions of values.
@@ -39,7 +44,7 @@ def yaml_strings(text: str, path: Path) -> Any:
     try:
         documents = _Tree(parser).documents()
     except yaml.MarkedYAMLError as error:
-        raise bad_yaml(error, text, path) from None
+        raise _bad_yaml(error, text, path) from None
     except yaml.reader.ReaderError as error:
         raise InputError(f"{path}: not text: {error.reason}. Save it as UTF-8.") from None
     if len(documents) != 1:
@@ -47,7 +52,18 @@ def yaml_strings(text: str, path: Path) -> Any:
     return documents[0]
 
 
-def bad_yaml(error: Any, text: str, path: Path) -> InputError:
+def yaml_values(text: str, path: Path) -> Any:
+    """A YAML document within the same limits, with the types that the host would give it."""
+    yaml_strings(text, path)
+    try:
+        return YAML(typ="safe").load(text)
+    except MarkedYAMLError as error:
+        raise _bad_yaml(error, text, path) from None
+    except (YAMLError, ValueError, LookupError) as error:
+        raise InputError(f"{path}: bad YAML: {error}") from None
+
+
+def _bad_yaml(error: Any, text: str, path: Path) -> InputError:
     """For a MarkedYAMLError of PyYAML or of ruamel."""
     marks = [mark for mark in (error.context_mark, error.problem_mark) if mark]
     lines = " to ".join(dict.fromkeys(str(mark.line + 1) for mark in marks))

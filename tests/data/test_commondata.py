@@ -5,13 +5,13 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-import yaml_rs
 from hypothesis import given
 from hypothesis import strategies as st
 from nnpdf_data.utils import DEFAULT_PATH_VPDATA, quick_yaml_load, yaml_safe
 from validphys.loader import Loader
 
 from validphys_simu.data import commondata as commondata_module
+from validphys_simu.data.commondata import as_yaml
 from validphys_simu.errors import InputError
 
 # Between them: anchors, bins given by their edges, two variables, several files of
@@ -93,8 +93,10 @@ def test_filtered_files_hold_what_the_host_writes(world):
     np.testing.assert_array_equal(mask, dataset.cuts.load())
 
 
-@given(st.lists(st.floats(allow_nan=False)), st.sampled_from(["NO", "1e3", "a: b", "$x$", "null"]))
-def test_the_two_yaml_libraries_read_each_other(numbers, word):
+@given(
+    st.lists(st.floats(allow_nan=False, allow_infinity=False)),
+    st.sampled_from(["NO", "1e3", "a: b", "$\\alpha$", "α", "null"]),
+)
+def test_the_host_reads_what_we_write_as_yaml(numbers, word):
     content = {"bins": numbers, "type": word}
-    assert yaml_safe.load(yaml_rs.dumps(content)) == content
-    assert yaml_rs.loads(f"bins: {numbers}".replace("inf", ".inf")) == {"bins": numbers}
+    assert yaml_safe.load(as_yaml(content)) == content

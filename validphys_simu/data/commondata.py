@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+import orjson
 import pandas as pd
-import yaml_rs
 from nnpdf_data.commondataparser import (
     ObservableMetaData,
     SetMetaData,
@@ -24,8 +24,11 @@ from validphys.core import CommonDataSpec
 from validphys_simu.cache import cached, digest
 from validphys_simu.data.digests import file_digests
 from validphys_simu.errors import InputError, MissingResource
+from validphys_simu.textfiles import NULLS, read_text, yaml_strings
 
 Value = TypeVar("Value")
+
+MAX_MEGABYTES = 200
 
 
 class FastObservable(ObservableMetaData):
@@ -53,7 +56,7 @@ class FastObservable(ObservableMetaData):
             sources = [(k, v["treatment"], v["type"]) for k, v in content["definitions"].items()]
             columns = pd.MultiIndex.from_tuples(sources, names=["name", "treatment", "type"])
             # Like the host, match columns to definitions by position: some files rename them.
-            values = pd.DataFrame(content["bins"]).to_numpy(dtype=float)
+            values = _numbers(pd.DataFrame(content["bins"], dtype=object).to_numpy())
             frames.append(pd.DataFrame(values, index=self._entries, columns=columns))
         return pd.concat(frames, axis=1)
 
@@ -78,14 +81,21 @@ class FastObservable(ObservableMetaData):
         return pd.RangeIndex(1, self.ndata + 1, name="entry")
 
     def _read_bins(self, path: Path) -> dict:
-        content: Any = yaml_rs.loads(path.read_text(encoding="utf-8-sig"))
+        content: dict = yaml_strings(read_text(path, MAX_MEGABYTES), path)
         if len(content["bins"]) != self.ndata:
             raise ValueError(f"{path} has {len(content['bins'])} bins, but ndata is {self.ndata}")
         return content
 
 
 def _centre(edges: dict) -> float:
-    return (edges["min"] + edges["max"]) / 2 if edges["mid"] is None else edges["mid"]
+    if edges["mid"] in NULLS:
+        return (float(edges["min"]) + float(edges["max"])) / 2
+    return float(edges["mid"])
+
+
+def _numbers(texts: np.ndarray) -> np.ndarray:
+    """As in the host, a null is NaN."""
+    return np.where(pd.DataFrame(texts, dtype=object).isin(NULLS), np.nan, texts).astype(float)
 
 
 class CachedCommonData(CommonDataSpec):
@@ -123,10 +133,12 @@ class CachedCommonData(CommonDataSpec):
 
     def _parse(self) -> CommonData:
         try:
-            return load_commondata(self.metadata)
+            data = load_commondata(self.metadata)
         except (ValueError, KeyError, TypeError, YAMLError) as error:
             folder = self.metadata.path_kinematics.parent
             raise InputError(f"Cannot read {self.name} in {folder}: {error!r}") from error
+        # The host leaves one block of memory per column. A copy joins them, for all later work.
+        return dataclasses.replace(data, commondata_table=data.commondata_table.copy())
 
     def with_modified_data(
         self, central_data_file: Path, uncertainties_file: Path | None = None
@@ -148,6 +160,11 @@ def uncertainties_file(stat: Any, systematics: Any, types: Iterable[tuple[int, s
     rows = np.column_stack([stat, systematics]).tolist()
     bins = [dict(zip(definitions, row, strict=True)) for row in rows]
     return {"definitions": definitions, "bins": bins}
+
+
+def as_yaml(content: dict) -> bytes:
+    """In the JSON subset of YAML, which is far quicker to write."""
+    return orjson.dumps(content, option=orjson.OPT_INDENT_2 | orjson.OPT_NON_STR_KEYS)
 
 
 def read_set_metadata(path: Path) -> SetMetaData:

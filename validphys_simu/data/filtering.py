@@ -4,14 +4,13 @@ import logging
 from pathlib import Path
 
 import numpy as np
-import yaml_rs
 from nnpdf_data.coredata import CommonData, generate_path_filtered_data
 from validphys.core import DataGroupSpec, DataSetSpec
 from validphys.filters import export_mask
 from validphys.pseudodata import make_level1_data
 from validphys.results import data_index
 
-from validphys_simu.data.commondata import uncertainties_file
+from validphys_simu.data.commondata import as_yaml, uncertainties_file
 from validphys_simu.data.specs import kept_points
 from validphys_simu.files import written_whole
 
@@ -63,7 +62,7 @@ def _write_dataset(filter_path: Path, dataset: DataSetSpec, data: CommonData) ->
     contents = {data_path: {"data_central": data.get_cv().tolist()}, errors_path: _errors(data)}
     for path, content in contents.items():
         with written_whole(path) as draft:
-            draft.write_text(yaml_rs.dumps(content), encoding="utf-8")
+            draft.write_bytes(as_yaml(content))
     log.info(f"{len(points)}/{dataset.commondata.ndata} points of {dataset} pass the cuts.")
     return dataset.commondata.ndata, len(points)
 

@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml_rs
 from nnpdf_data.commondataparser import KINLABEL_LATEX
 from nnpdf_data.coredata import CommonData
 from validobj import ValidationError, parse_input
@@ -22,15 +21,16 @@ from validphys.plotoptions.plottingoptions import PlottingOptions
 
 from validphys_simu.cache import cached_folder
 from validphys_simu.data.commondata import (
+    MAX_MEGABYTES,
     CachedCommonData,
     FastObservable,
+    as_yaml,
     read_set_metadata,
     uncertainties_file,
 )
 from validphys_simu.errors import InputError, MissingResource
-from validphys_simu.textfiles import check_size, read_text
+from validphys_simu.textfiles import check_size, read_text, yaml_values
 
-MAX_MEGABYTES = 200
 _KINEMATICS = ["k1", "k2", "k3"]
 _OBSERVABLE = "LEGACY"
 
@@ -76,7 +76,7 @@ def legacy_commondata(data_file: Path, variant: Any = None) -> LegacyCommonData:
 
     def convert(folder: Path) -> None:
         for stem, content in _yaml_set(name, data_file, systype_file, *plotting_files).items():
-            (folder / f"{stem}.yaml").write_text(yaml_rs.dumps(content), encoding="utf-8")
+            (folder / f"{stem}.yaml").write_bytes(as_yaml(content))
 
     sources = [Path(__file__), Path(__file__).with_name("commondata.py")]
     inputs = (sources, name, data_file, systype_file, plotting_files)
@@ -151,10 +151,8 @@ def _metadata(name: str, process: str, n_points: int, plotting_file: Path | None
 
 
 def _read_plotting(path: Path) -> dict:
-    try:
-        content = yaml_rs.loads(read_text(path, MAX_MEGABYTES)) or {}
-    except ValueError as error:
-        raise InputError(f"{path} is not valid YAML: {error}") from error
+    text = read_text(path, MAX_MEGABYTES)
+    content = yaml_values(text, path) if text.strip() else {}
     if not isinstance(content, dict):
         raise InputError(f"{path} must be a mapping of plotting options.")
     return content

@@ -90,7 +90,7 @@ def _is_empty(value: Any) -> bool:
     level = [value]
     while any(isinstance(item, list) for item in level):
         level = [v for item in level for v in (item if isinstance(item, list) else [item])]
-    return all(item in (None, "", "~", "null", "Null", "NULL", "None") for item in level)
+    return all(item in (None, "None", *textfiles.NULLS) for item in level)
 
 
 def _covariance(value: Any) -> np.ndarray:

@@ -5,14 +5,11 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
-
 from validphys_simu.errors import InputError
 from validphys_simu.parameters import Constraint, Parameter
 from validphys_simu.runcard import parameter_keys, rules, schema
 from validphys_simu.runcard.translation import setting, translate
-from validphys_simu.textfiles import bad_yaml, read_text, yaml_strings
+from validphys_simu.textfiles import read_text, yaml_values
 
 __all__ = [
     "constraints_of",
@@ -83,13 +80,7 @@ def log_once(note: str) -> None:
 
 
 def _load(path: Path) -> dict[str, Any]:
-    text = read_text(path, MAX_CARD_MEGABYTES)
-    if not isinstance(yaml_strings(text, path), dict):
+    card = yaml_values(read_text(path, MAX_CARD_MEGABYTES), path)
+    if not isinstance(card, dict):
         raise InputError(f"{path}: a runcard must be a mapping of keys to values.")
-    try:
-        # The host's loader, so that every value has the type that the host would give it.
-        return YAML(typ="safe").load(text)
-    except MarkedYAMLError as error:
-        raise bad_yaml(error, text, path) from None
-    except (YAMLError, ValueError, LookupError) as error:
-        raise InputError(f"{path}: bad YAML: {error}") from None
+    return card
