@@ -32,6 +32,8 @@ from validphys_simu.data.tables import dataset_tables, tables_digest
 from validphys_simu.inference.scaling import weight_limits
 from validphys_simu.polynomial import Polynomial
 
+_KNOT_SPACINGS = (0.7, 0.3)
+
 
 @dataclass(frozen=True, eq=False)
 class ProblemBuilder:
@@ -45,7 +47,7 @@ class ProblemBuilder:
     def problem(self) -> Problem:
         variances = [np.diag(group.covariance) for group in self.measurements.groups]
         uncertainties = np.sqrt(np.concatenate(variances))
-        models = (self.exact_model,)
+        models = (*map(self._approximate_model, _KNOT_SPACINGS), self.exact_model)
         return Problem(
             models, self._optimiser(), self.stopping, uncertainties, keras.config.floatx()
         )
@@ -70,6 +72,15 @@ class ProblemBuilder:
             self.measurements.chi2,
             penalties,
             self.measurements.validated,
+        )
+
+    def _approximate_model(self, spacing: float) -> Model:
+        architecture = self.architecture
+        exponents = architecture.exponent_ranges.mean(axis=2)
+        return self.exact_model._replace(
+            sampling=Sampling.interpolated(
+                self._x, architecture.quadrature, self._scaler, exponents, spacing
+            )
         )
 
     def replicas(self, draws: Draws, split: Split) -> tuple[np.ndarray, Replicas]:

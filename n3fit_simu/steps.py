@@ -115,6 +115,6 @@ def _require_same_card(card: Path, folder: Path) -> None:
         raise InputError(f"{folder} is not set up. Run `simufit setup {card} -o {folder}` first.")
     if (folder / "md5").read_text().strip() != hashlib.md5(card.read_bytes()).hexdigest():
         raise InputError(
-            f"{folder} holds the fit of another runcard than {card}; its own is {folder}/filter.yml. "
+            f"{folder} holds the fit of another runcard than {card}; its own is filter.yml. "
             "Choose another folder with -o, or remove this one."
         )

@@ -8,7 +8,7 @@ DRELL_YAN = "ATLAS_Z0_8TEV_HIMASS_M-Y"
 
 
 def small_card(folder, name="small", network=(), **keys):
-    """Write the quickstart on 500 points. `network` updates its `parameters`; None removes a key."""
+    """The quickstart on 500 points. `network` updates its `parameters`; None removes a key."""
     card = yaml_safe.load(find_card("quickstart"))
     kept = ("NMC_NC_NOTFIXED_EM-F2", "HERA_NC_318GEV_EM", "HERA_CC", "SLAC", "ATLAS")
     card["dataset_inputs"] = [d for d in card["dataset_inputs"] if d["dataset"].startswith(kept)]

@@ -1,5 +1,7 @@
 """Fits a batch of replicas, and holds every approximation to the exact model."""
 
+import functools
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -45,7 +47,9 @@ class Engine:
     def __init__(self, problem: Problem):
         self.problem = problem
         shared = (problem.optimiser, problem.stopping, problem.dtype)
-        self._trainers = [Trainer(model, *shared) for model in problem.models]
+        # Most fits never train on the exact model, whose tables then stay off the device.
+        self._trainer = functools.cache(lambda level: Trainer(problem.models[level], *shared))
+        self._lock = threading.Lock()
 
     def fit(
         self,
@@ -75,7 +79,9 @@ class Engine:
         report: Callable[[Progress], None],
         checkpoints: Path | None,
     ) -> Fitted:
-        trainer, path = self._trainers[level], checkpoints and checkpoints / f"model_{level}"
+        with self._lock:
+            trainer = self._trainer(level)
+        path = checkpoints and checkpoints / f"model_{level}"
         progress = joblib.load(path) if path and path.exists() else trainer.start(weights)
         saved_at = time.monotonic()
 

@@ -41,14 +41,17 @@ class Sampling(NamedTuple):
         scaler: Scaler | None,
         typical_exponents: np.ndarray,
         spacing: float,
-        sum_rules_only: bool = False,
     ) -> "Sampling":
         """Sample the networks at a few nodes, and get all other values from a spline.
 
-        The integrals are those of the given quadrature, taken over the spline.
+        The integrals are those of the given quadrature, taken over the spline. Single values need
+        knots twice as close as integrals do, so a short x grid is cheaper to evaluate directly.
         """
         targets = np.concatenate([x, quadrature.x])
         knots, spline = _spline(targets, spacing)
+        sum_rules_only = len(x) < len(knots)
+        if not sum_rules_only:
+            knots, spline = _spline(targets, spacing / 2)
         # The spline carries what is left once the typical powers of x and 1 − x are divided out.
         powers = np.stack([1 - typical_exponents[:, 0], typical_exponents[:, 1]], axis=1)
         at_targets, at_knots = (powers @ Nodes.at(points).logs for points in (targets, knots))
