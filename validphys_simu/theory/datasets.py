@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml_rs
 from threadpoolctl import threadpool_limits
 
 from validphys_simu.errors import InputError
+from validphys_simu.textfiles import yaml_strings
 from validphys_simu.theory import dis, pseudo_observables
 from validphys_simu.theory.drell_yan import catalogue, eft
 from validphys_simu.theory.drell_yan.measurement import Measurement
@@ -97,6 +97,6 @@ def write_dataset(folder: Path, metadata: Any, responses: Responses) -> None:
 
 def _kinematics(metadata: Any) -> dict[str, np.ndarray]:
     """Variable → its central values. The host's own reader makes a DataFrame for every point."""
-    content: Any = yaml_rs.loads(metadata.path_kinematics.read_text(encoding="utf-8-sig"))
-    bins = content["bins"]
+    path = metadata.path_kinematics
+    bins = yaml_strings(path.read_text(encoding="utf-8-sig"), path)["bins"]
     return {name: np.array([point[name]["mid"] for point in bins], float) for name in bins[0]}
