@@ -1,0 +1,30 @@
+# A conda environment for this checkout: `conda env create -f environment.yml`.
+name: n3fit-simu
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python >=3.11
+  - lhapdf
+  - tensorflow
+  - keras >=3.10,<4
+  - emcee >=3.1.5,<4
+  - filelock
+  - h5py
+  - joblib
+  - matplotlib-base
+  - numba
+  - numpy
+  - orjson
+  - pandas
+  - psutil
+  - pyyaml
+  - ruamel.yaml
+  - scipy
+  - seaborn-base
+  - threadpoolctl
+  - tqdm
+  - pip
+  # pip adds the rest of pyproject.toml: nnpdf, its own libraries, hoppet and pandoc.
+  - pip:
+      - --editable .
