@@ -69,8 +69,13 @@ def _bad_yaml(error: Any, text: str, path: Path) -> InputError:
     lines = " to ".join(dict.fromkeys(str(mark.line + 1) for mark in marks))
     quoted = quoted_line(text, marks[0].line + 1) if marks else ""
     hint = " Put a space after the colon." if "unexpected ':'" in error.problem else ""
-    if "\\t" in quoted or "\\xa0" in quoted:
-        hint = " Replace tabs and no-break spaces by plain spaces."
+    if "$" in quoted and "expected ','" in error.problem:
+        hint = " Put LaTeX in single quotes."
+    elif "\\t" in quoted:
+        hint = " Replace tabs by spaces."
+    elif "\xa0" in text:
+        line = text.count("\n", 0, text.index("\xa0")) + 1
+        hint += f" Line {line} has a no-break space, which YAML does not take for a space."
     return InputError(f"{path}, line {lines}: bad YAML: {error.problem}.{quoted}{hint}")
 
 

@@ -26,9 +26,11 @@ def find_commondata(folders: Sequence[Path], name: str, variant: Any = None) -> 
             return legacy_commondata(path, variant)
     if name in legacy_to_new_mapping:
         raise InputError(f"{name} is a legacy name. Write {dict(legacy_to_new_mapping[name])}.")
+    # The host drops a folder that does not exist from `data_path`, so say what is left.
     raise InputError(
         f"There is no dataset {name}.{suggestion(name, _names_like(folders, setname or name))} "
-        "For data that nnpdf lacks, add their folder to `data_path` in the nnpdf profile."
+        "For data that nnpdf lacks, add their folder to `data_path` in the nnpdf profile. "
+        f"The folders searched were {', '.join(map(str, folders))}."
     )
 
 
