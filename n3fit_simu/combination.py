@@ -60,7 +60,7 @@ class CombinationLayer(keras.layers.Layer):
         """The predictions are those of the points from `first_point` on."""
         ops, whole = keras.ops, self._combination()
         part = whole._replace(rows=whole.rows[first_point : first_point + predictions.shape[-1]])
-        weights = ops.stack([ops.convert_to_tensor(own) for own in self.replica_weights])
+        weights = ops.stack([own.value for own in self.replica_weights])
         coefficients = part.coefficients(weights, self._starts, ops)
         return ops.transpose(part(ops.transpose(predictions[0]), coefficients, ops))[None]
 

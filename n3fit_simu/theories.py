@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from validphys.core import PDF, DataSetInput, DataSetSpec, TheoryIDSpec
 
-from n3fit_simu.batched.model import TableParameter, theory_shares
 from validphys_simu.errors import InputError
+from validphys_simu.inference.interpolation import TableParameter, theory_shares
 from validphys_simu.loader import SimuLoader
 from validphys_simu.parameters import Parameter
 from validphys_simu.predictions import sm_predictions_of

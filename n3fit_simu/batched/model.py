@@ -10,7 +10,7 @@ from n3fit_simu.batched.pdf import Basis, Sampling
 from n3fit_simu.batched.penalties import Penalties
 from n3fit_simu.batched.tables import Operations, Tables
 from n3fit_simu.combination import Combination
-from validphys_simu.inference.interpolation import lagrange_weights
+from validphys_simu.inference.interpolation import TableParameter, theory_shares
 
 
 class Replicas(NamedTuple):
@@ -22,26 +22,6 @@ class Replicas(NamedTuple):
     starts: Array  # (replica, parameter)
     prior_centres: Array  # (replica, parameter)
     limits: tuple[Array, Array]  # (replica, weight): the lowest and the highest
-
-
-class TableParameter(NamedTuple):
-    """A parameter in which the tables are interpolated."""
-
-    parameter: int
-    values: tuple[float, ...]
-    theories: tuple[int, ...]  # the place in `Model.theories` of the tables for each value
-
-
-def theory_shares(
-    table_parameters: tuple[TableParameter, ...], coefficients: Array, ops: Any = np
-) -> dict[int, Array]:
-    """Each theory's weight (replica,). Each parameter adds its departure from the first theory."""
-    shares = {} if len(table_parameters) == 1 else {0: 1 - len(table_parameters)}
-    for parameter, values, theories in table_parameters:
-        weights = lagrange_weights(values, coefficients[:, parameter], ops)
-        for node, theory in enumerate(theories):
-            shares[theory] = shares.get(theory, 0) + weights[:, node]
-    return shares
 
 
 class Losses(NamedTuple):

@@ -115,14 +115,18 @@ def test_loss_gradient_and_twenty_steps_agree(tmp_path, case):
     gradient, losses = differentiate(*backend.to_device((weights, inputs), "float64"))
     np.testing.assert_allclose(losses.training, seen["loss"], rtol=1e-6)
     np.testing.assert_allclose(losses.watched, seen["watched"], rtol=1e-6)
-    for tensor in problem.optimiser.tensors.T.astype(bool):
+    # With feature scaling the last bias cancels, and the host's gradient for it is rounding error.
+    matters = np.ones(weights.shape[1], bool)
+    if builder.architecture.scales_features:
+        matters[slice(*np.cumsum(model.network.layer_sizes)[-2:])] = False
+    for tensor in problem.optimiser.tensors.T.astype(bool) & matters:
         if tensor.any():
             assert_close(np.asarray(gradient)[:, tensor], seen["gradient"][:, tensor])
 
     ours = Trainer(model, problem.optimiser, problem.stopping, "float64")
     final = ours.train(ours.start(weights), inputs).state.best.weights
     assert np.abs(final - weights).max() > 1e-2
-    np.testing.assert_allclose(final, seen["end"], rtol=0, atol=1e-6)
+    np.testing.assert_allclose(final[:, matters], seen["end"][:, matters], rtol=0, atol=1e-6)
     predictions = model.predictions(final, inputs.starts)[: len(draws.data[0])].T
     chi2 = builder.measurements.chi2_per_point(predictions, draws, inputs.split)
     np.testing.assert_allclose(chi2, [replica.chi2 for replica in expected.replicas], rtol=1e-6)
