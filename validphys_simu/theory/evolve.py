@@ -41,7 +41,8 @@ class InitialPDF:
 def read_exportgrid(path: Path) -> InitialPDF:
     try:
         # The base loader leaves numbers as text, for NumPy to convert all at once.
-        grid = yaml.load(path.read_bytes(), yaml.CBaseLoader)
+        text = path.read_bytes().replace(b".nan", b"nan").replace(b".inf", b"inf")
+        grid = yaml.load(text, yaml.CBaseLoader)
         columns = [grid["labels"].index(label) for label in INPUT_LABELS]
         pdf = InitialPDF(
             np.array(grid["xgrid"], float), np.array(grid["pdfgrid"], float)[:, columns]
