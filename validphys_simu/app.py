@@ -66,7 +66,7 @@ def run_actions(
     with users_errors(card or "The report"), matplotlib.style.context(mplstyles.smallstyle):
         environment = ReportEnvironment(output=output, config_yml=card, formats=formats, net=net)
         try:
-            output.mkdir(parents=True, exist_ok=True)
+            output.absolute().parent.mkdir(parents=True, exist_ok=True)
             environment.init_output()
         except OSError as error:
             raise InputError(f"Cannot write the report in {output}: {error.strerror}.") from None

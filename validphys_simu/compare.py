@@ -19,6 +19,7 @@ TEMPLATES = Path(__file__).parent / "templates"
 SECTIONS = (
     "overview",
     "bounds",
+    "methods",
     "broadening",
     "histograms",
     "closure",
@@ -35,7 +36,8 @@ SECTIONS = (
     "host_comparison",
 )
 _BSM_ONLY = {"overview", "bounds", "broadening", "histograms", "closure", "correlations"}
-_BSM_ONLY |= {"luminosities"}
+_BSM_ONLY |= {"methods", "luminosities"}
+_FIT_HEADING = "## {@print_fit_label@}"
 
 
 def write_fit_report(
@@ -108,6 +110,7 @@ def _render(
     subsets = {
         "eft": named(lambda fit: fit.parameters),
         "free": named(n_free),
+        "sampled": named(lambda fit: n_free(fit) and fit.posterior is not None),
         "several": named(lambda fit: n_free(fit) > 1),
         "injected": named(lambda fit: n_free(fit) and fit.truth.notna().any()),
         "closures": named(lambda fit: fit.is_closure and setting(fit.card, "fakepdf")),
@@ -115,6 +118,7 @@ def _render(
     applies = {
         "bounds": subsets["eft"],
         "broadening": len(fits) == 2 and subsets["free"],
+        "methods": subsets["sampled"],
         "closure": subsets["injected"],
         "closure_pdfs": subsets["closures"],
         "data": subsets["eft"],
@@ -129,8 +133,11 @@ def _render(
     card |= {name: {"fits": subset} for name, subset in subsets.items()}
     card |= {"fits": named(), "pdfs": named(), "ratio": {"normalize_to": len(fits)}}
     card["meta"] = {"title": markdown_text(" against ".join(labels))}
-    card["template_text"] = "\n".join(
-        (TEMPLATES / f"{name}.md").read_text("utf-8") for name in shown
-    )
+    text = "\n".join((TEMPLATES / f"{name}.md").read_text("utf-8") for name in shown)
+    for name, subset in subsets.items():
+        if len(subset) == len(fits):
+            # Sections in one namespace share their covariance matrices and predictions.
+            text = text.replace(f"{name}::fits", "fits")
+    card["template_text"] = text if len(fits) > 1 else text.replace(_FIT_HEADING, "")
     run_actions(card, output, None, formats, net)
     return output / "index.html"

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from validphys_simu.errors import InputError, MissingResource
-from validphys_simu.inference.bounds import replica_bounds
+from validphys_simu.inference.bounds import SEVERAL_PEAKS, replica_bounds
 from validphys_simu.inference.credible import posterior_bounds
 from validphys_simu.inference.directions import Direction
 from validphys_simu.inference.posterior import read_posterior
@@ -113,7 +113,7 @@ class StoredFit:
                 "This fit has terms beyond linear order and no posterior. The spread of its"
                 " replicas is not a credible interval, and can be too narrow."
             ]
-        peaks = self.posterior_bounds.query("note == 'several peaks'")["parameter"]
+        peaks = self.posterior_bounds["parameter"][self.posterior_bounds["note"] == SEVERAL_PEAKS]
         between = "The posterior of {} has several peaks. Quote its intervals, and not its mean."
         return [
             *read_record(self.folder).get("posterior_problems", ()),

@@ -1,7 +1,7 @@
 # Every action of docs/actions.md on one page. In an empty folder:
 #
 #   simufit run quickstart --with-fixed-pdf
-#   simufit run reports/wy_injection
+#   simufit run reports/wy_injection -n 20
 #   simufit report reports/all_actions
 
 meta: {title: Every action of n3fit-simu}

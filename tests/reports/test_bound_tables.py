@@ -51,7 +51,9 @@ def test_shift_and_broadening_of_fits_with_different_operators(api, joint, narro
         found = table.loc["W", ["Best-fit shift", "Broadening"]].tolist()
         assert found == pytest.approx([shift, broadening], rel=1e-10)
         assert table.loc["Y", "narrow"] == "Not in fit"
-    assert np.diff(ends(table.loc["W", "joint"])) == pytest.approx(6 * statistics.stdev(first), 0.01)
+    assert np.diff(ends(table.loc["W", "joint"])) == pytest.approx(
+        6 * statistics.stdev(first), 0.01
+    )
     (row,) = api.shift_and_broadening_table(fits=fits).to_numpy()
     in_sigma = shift / statistics.stdev(second)
     assert row[:4] == pytest.approx([shift, in_sigma, broadening, broadening], rel=1e-10)
@@ -127,7 +129,9 @@ def test_closure_results_are_matched_to_the_truth_by_operator(api, tmp_path):
 def test_stability_uses_the_first_replicas(api, joint):
     table = api.replica_stability_table(fit=str(joint.folder))
     assert table.columns.unique("replicas").tolist() == [10, 12]
-    assert table.loc["Y", (10, "std")] == pytest.approx(statistics.stdev(joint.coefficients["Y"][:10]))
+    assert table.loc["Y", (10, "std")] == pytest.approx(
+        statistics.stdev(joint.coefficients["Y"][:10])
+    )
 
 
 def test_plot_scale_and_latex_are_optional_and_the_cards_go_first(api, tmp_path):

@@ -119,7 +119,9 @@ def test_in_a_linear_fit_the_replicas_lead_and_the_posterior_follows(api, folder
     assert methods.tolist() == ["replicas"] * 2 + ["posterior"] * 2
 
 
-@pytest.mark.parametrize("text", ["", "W,Y_1\n", "W,Y_1\n1,a\n2,3\n", "W,Y_1\n1,2\n3\n", "W\n1\n2\n"])
+@pytest.mark.parametrize(
+    "text", ["", "W,Y_1\n", "W,Y_1\n1,a\n2,3\n", "W,Y_1\n1,2\n3\n", "W\n1\n2\n"]
+)
 def test_a_damaged_posterior_is_named(tmp_path, text):
     folder = write_fit(tmp_path / "fit", VALUES, {"simu_order": 2})
     (folder / "posterior.csv").write_text(text)

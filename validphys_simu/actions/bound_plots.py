@@ -12,7 +12,7 @@ from reportengine.figure import figure
 from validphys_simu.actions.output import drawing, settings
 from validphys_simu.actions.output.parameters import Axis, ShownFit, free_parameters
 from validphys_simu.actions.output.text import figure_label
-from validphys_simu.inference.bounds import Interval, region
+from validphys_simu.inference.bounds import Interval, pulls, region
 from validphys_simu.parameters import Parameter
 
 
@@ -21,6 +21,13 @@ class _Bound(NamedTuple):
     outer: Sequence[Interval]
     inner: Sequence[Interval] = ()
     truth: float = math.nan
+
+    @property
+    def marks(self) -> list[float]:
+        """The best value, or the middle of each peak, since the mean may lie between them."""
+        if max(len(self.outer), len(self.inner)) == 1:
+            return [self.best]
+        return [(low + high) / 2 for low, high in self.inner]
 
 
 class _Series(NamedTuple):
@@ -75,16 +82,12 @@ def _interval_figure(series: Sequence[_Series], parameters: Mapping[str, Paramet
             ax.hlines(*np.reshape(lines, (-1, 3)).T, color=style.color, linewidth=width)
         heights, best, truth = np.array([(y, k * b.best, k * b.truth) for y, k, b in rows]).T
         look: drawing.Look = {"color": style.color, "markerfacecolor": "w", "markersize": 6}
-        ax.plot(best, heights, style.marker, label=one.label, **look)
+        marks = [(k * mark, y) for y, k, bound in rows for mark in bound.marks]
+        ax.plot(*np.transpose(marks), style.marker, label=one.label, **look)
         if np.isfinite(truth).any():
             ax.plot(truth, heights, "k*", markersize=9, label="Truth")
         for y in heights[np.isnan(best)]:
-            text: drawing.Look = {
-                "color": style.color,
-                "fontsize": 9,
-                "verticalalignment": "center",
-            }
-            ax.text(0.02, y, "unconstrained", transform=ax.get_yaxis_transform(), **text)
+            drawing.row_note(ax, y, "unconstrained", style)
     if not all(axis.parameter.theories for axis in axes):
         ax.axvline(0, **drawing.GUIDE)
     thick = any(bound.inner for one in series for bound in one.bounds.values())
@@ -152,8 +155,10 @@ def plot_bsm_facs_68res(fits_coefficients: list) -> Figure:
     fig, ax = drawing.row_axes([Axis(parameter).label for parameter in shown.values()], len(fits))
     for place, fit in enumerate(fits):
         rows = fit.bounds.reindex(list(shown))
-        residuals = rows["mean"] / rows["std"].where(rows["std"] > 0)
-        drawing.draw_bars(ax, residuals, place, len(fits), fit.legend)
+        drawing.draw_bars(ax, pulls(rows, 0), place, len(fits), fit.legend)
+        for row, note in enumerate(rows["note"].fillna("")):
+            height = row + drawing.row_offset(place, len(fits))
+            drawing.row_note(ax, height, note.partition(":")[0], drawing.nth_style(place))
     ax.axvline(0, **drawing.GUIDE)
     for one_sigma in (-1, 1):
         ax.axvline(one_sigma, linestyle=":", **drawing.GUIDE)

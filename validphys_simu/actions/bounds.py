@@ -17,7 +17,7 @@ from validphys_simu.actions.output.intervals import (
 from validphys_simu.actions.output.parameters import SOURCES, ShownFit
 from validphys_simu.actions.output.tables import captioned, text_table
 from validphys_simu.actions.output.text import markdown_text
-from validphys_simu.inference.bounds import LEVELS, NUMBERS, region, shift_and_broadening
+from validphys_simu.inference.bounds import LEVELS, NUMBERS, pulls, region, shift_and_broadening
 from validphys_simu.inference.summary import METHODS
 
 
@@ -134,7 +134,7 @@ def closure_bounds_table(fit_coefficients: ShownFit) -> pd.DataFrame:
     truth = fit_coefficients.stored.truth[fit_coefficients.free].dropna()
     rows = fit_coefficients.bounds.loc[truth.index]
     frame = pd.DataFrame({"truth": truth, "mean": rows["mean"], "std": rows["std"]})
-    frame["pull"] = (frame["mean"] - truth) / frame["std"]
+    frame["pull"] = pulls(rows, truth)
     for level in LEVELS:
         inside = [
             any(low <= truth[name] <= high for low, high in region(row, level))

@@ -14,6 +14,7 @@ NUMBERS = ["mean", "std", "low68", "high68", "low95", "high95"]
 # Where a region has gaps, `low` and `high` are its outer ends and `pieces` lists its intervals.
 TEXTS = ["method", "note", "pieces68", "pieces95"]
 COLUMNS = ["parameter", *NUMBERS, *TEXTS]
+SEVERAL_PEAKS = "several peaks"
 
 Interval = tuple[float, float]
 
@@ -67,6 +68,12 @@ def region(row: pd.Series, level: int) -> list[Interval]:
     if pieces := row.get(f"pieces{level}"):
         return [(low, high) for low, high in json.loads(pieces)]
     return [(row[f"low{level}"], row[f"high{level}"])]
+
+
+def pulls(bounds: pd.DataFrame, truth: pd.Series | float) -> pd.Series:
+    """(mean − truth) / std; NaN without a spread, and with several peaks, where it misleads."""
+    meaningful = (bounds["std"] > 0) & (bounds["note"] != SEVERAL_PEAKS)
+    return (bounds["mean"] - truth) / bounds["std"].where(meaningful)
 
 
 def shift_and_broadening(bounds: pd.DataFrame, reference: pd.DataFrame) -> pd.DataFrame:

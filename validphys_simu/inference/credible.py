@@ -6,7 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from validphys_simu.inference.bounds import LEVELS, Interval, bounds_frame, bounds_row
+from validphys_simu.inference.bounds import (
+    LEVELS,
+    SEVERAL_PEAKS,
+    Interval,
+    bounds_frame,
+    bounds_row,
+)
 from validphys_simu.inference.directions import Direction
 
 BINS = 1000  # of equal probability
@@ -21,7 +27,7 @@ def posterior_bounds(
     rows = []
     for _, values in samples.items():
         regions = [highest_density_region(values.to_numpy(), level / 100) for level in LEVELS]
-        note = "several peaks" if any(len(pieces) > 1 for pieces in regions) else ""
+        note = SEVERAL_PEAKS if any(len(pieces) > 1 for pieces in regions) else ""
         rows.append(bounds_row(values, "posterior", regions, note))
     return bounds_frame(rows, [d for d in directions if d.kind == "flat"], fixed)
 

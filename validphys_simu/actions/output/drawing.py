@@ -62,6 +62,12 @@ def row_offset(series: int, n_series: int) -> float:
     return 0.8 * ((series + 0.5) / n_series - 0.5)
 
 
+def row_note(ax: Axes, height: float, text: str, style: Style) -> None:
+    """Words at the left of a row, in place of numbers."""
+    look: Look = {"color": style.color, "fontsize": 9, "verticalalignment": "center"}
+    ax.text(0.02, height, text, transform=ax.get_yaxis_transform(), **look)
+
+
 def draw_bars(ax: Axes, values: Any, series: int, n_series: int, label: str) -> None:
     """One series of bars on `row_axes`."""
     style, heights = nth_style(series), np.arange(len(values)) + row_offset(series, n_series)
