@@ -38,9 +38,11 @@ xmin: 1.0e-3
 xmax: 0.7
 npoints: 60
 dashed_line_flavours: [ubar, dbar]
+few_points: {npoints: 3}
 
 sqrts: 14000
 lumi_channels: [qqbar, gg]
+lumi_channel: qqbar
 ratio: {normalize_to: 2}
 
 # External bounds at 95% CL: those of arXiv:2201.07240, each parameter alone, from LHC data.
@@ -147,7 +149,7 @@ template_text: |
 
   {@plot_bsm_pdf_corr_fits@}
 
-  {@bsm_pdf_correlations(npoints=3)@}
+  {@few_points bsm_pdf_correlations@}
 
   # PDFs and luminosities
 
@@ -155,7 +157,7 @@ template_text: |
 
   {@ratio plot_lumi_panels@}
 
-  {@ratio plot_lumi1d(lumi_channel=qqbar)@}
+  {@ratio plot_lumi1d@}
 
   # Data and theory
 
