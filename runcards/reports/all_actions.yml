@@ -6,13 +6,13 @@
 
 meta: {title: Every action of n3fit-simu}
 
-# Actions on one fit read `fit`, and those on several read `fits` and `pdfs`.
-fit: {id: ./quickstart, label: Simultaneous}
+# Actions on one fit read `fit` and `pdf`, and those on several read `fits` and `pdfs`.
+fit: &simultaneous {id: ./quickstart, label: Simultaneous}
+pdf: *simultaneous
 fits: &compared
-- {id: ./quickstart, label: Simultaneous}
+- *simultaneous
 - {id: ./quickstart/quickstart_fixed_pdf, label: Fixed PDF}
 pdfs: *compared
-pdf: {from_: fit}
 
 # A fit of two parameters, whose true values are known.
 injected:

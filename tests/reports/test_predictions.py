@@ -166,11 +166,9 @@ def test_contamination_in_both_layouts_of_simunet(api, plain):
 
 
 def test_chi2_of_contaminated_samples_has_the_expected_mean(api, joint):
-    t0 = api.t0pdfset(
-        fit=str(joint.folder), datacuts={"from_": "fit"}, t0pdfset={"from_": "datacuts"}
-    )
+    t0 = str(joint.folder.with_name("toy_t0"))
     keys = joint.keys | {"dataset_inputs": CONTAMINATED, "contamination_parameters": INJECTED}
-    keys |= {"pdf": str(t0.folder), "fakepdf": str(t0.folder), "filterseed": 1, "n_samples": 4000}
+    keys |= {"pdf": t0, "fakepdf": t0, "filterseed": 1, "n_samples": 4000}
     (found,) = api.compute_datasets_chi2_dist(**keys).values()
     factor, covariance = toy.kfactor(HIGH_MASS, W=1e-3), toy.covariance([HIGH_MASS], t0=True)
     bias = toy.sm(HIGH_MASS, toy.CENTRAL_SHAPE) * (factor - 1)

@@ -8,7 +8,6 @@ from data import toys
 from nnpdf_data import load_dataset_metadata
 from nnpdf_data.commondataparser import load_commondata
 from reports.toy_fits import toy_xf
-from validphys.covmats import dataset_inputs_covmat_from_systematics
 
 THEORY = 208
 # Theory → the value of a parameter in its tables.
@@ -50,6 +49,9 @@ def measured(name):
 
 def covariance(names, t0=False):
     """The host's, with the correlations between the datasets."""
+    # Not at the top, since conftest.py imports this module before the profile is set.
+    from validphys.covmats import dataset_inputs_covmat_from_systematics
+
     loaded = [commondata(name).with_cuts(CUTS[name]) for name in names]
     central = [sm(name, CENTRAL_SHAPE) for name in names] if t0 else None
     return dataset_inputs_covmat_from_systematics(

@@ -109,7 +109,7 @@ def plot_fits_eft_chi2(fits_coefficients: list, fits_eft_chi2_table: pd.DataFram
 
 def _abscissa(dataset: DataSetSpec) -> tuple[np.ndarray, str, str]:
     """Values, label and scale: the measured variable if there is only one, else the index."""
-    info, points = plotoptions.get_info(dataset), kept_points(dataset)
+    info, points = plotoptions.get_info(dataset.commondata), kept_points(dataset)
     values = np.asarray(info.get_xcol(plotoptions.kitable(dataset.commondata, info)))[points]
     if len(set(values)) < len(points) or len(points) == 1 or values.dtype.kind not in "if":
         return points, "Data point", "linear"
@@ -174,7 +174,10 @@ def plot_xq2_eft(data: DataGroupSpec, each_dataset_kfactor: list) -> Figure:
     by_process: dict[str, list[np.ndarray]] = {}
     for dataset, kfactor in zip(data.datasets, each_dataset_kfactor, strict=True):
         if dataset.fixed_predictions is None:
-            points, process = kept_points(dataset), plotoptions.get_info(dataset).nnpdf31_process
+            points, process = (
+                kept_points(dataset),
+                plotoptions.get_info(dataset.commondata).nnpdf31_process,
+            )
             by_process.setdefault(process, []).append(_x_and_q2(dataset, points))
             ringed.append(_x_and_q2(dataset, points[kfactor.sensitive_points]))
     for place, (process, dots) in enumerate(by_process.items()):

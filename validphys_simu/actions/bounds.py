@@ -89,8 +89,12 @@ def bsm_facs_bounds_fits(
         widths.append(pd.Series(width, dtype=float).replace(0, np.nan))
     frame["Best-fit shift"] = shift_and_broadening(*both).set_index("parameter")["shift"]
     frame["Broadening"] = 100 * (widths[0] / widths[1] - 1)
-    level = f"{LEVELS[int(n_sigma) - 1]}% CL" if n_sigma in (1, 2) else f"Mean ± {n_sigma} σ"
-    caption = f"{level} intervals; the broadening is in per cent. {caption}"
+    if n_sigma in (1, 2):
+        caption = f"{LEVELS[int(n_sigma) - 1]}% CL intervals. {caption}"
+    else:
+        sources = pd.concat(both)["method"].map(SOURCES).unique()
+        caption = f"Mean ± {n_sigma} standard deviations of the {', '.join(sources)}."
+    caption += " The broadening is in per cent."
     return captioned(frame, caption, latex_bounds(fits_coefficients))
 
 

@@ -41,7 +41,9 @@ def plot_bsm_corr(fit_coefficients: ShownFit, corr_threshold: Number = 0.5) -> F
     """The correlation matrix, grey where it is weaker than `corr_threshold`."""
     matrix = tabulate_bsm_corr(fit_coefficients).to_numpy()
     labels = [Axis(fit_coefficients.parameters[name]).label for name in fit_coefficients.free]
-    fig = drawing.heat_map(matrix, labels, labels, "Correlation", (-1, 1), corr_threshold)
+    greyed = (np.abs(matrix) < corr_threshold).any()
+    quantity = "Correlation" + (f"\n(grey below {corr_threshold:g})" if greyed else "")
+    fig = drawing.heat_map(matrix, labels, labels, quantity, (-1, 1), corr_threshold)
     fig.axes[0].set_title(fit_coefficients.legend, fontsize=12)
     return fig
 
@@ -61,7 +63,7 @@ def _pdf_correlations(fit: ShownFit, pdf: PDF, grid: XPlottingGrid) -> np.ndarra
     if pdf.error_type != "replicas" or len(members) != len(coefficients):
         raise InputError(
             f"pdf: {pdf.name} does not have one replica for each of the {len(coefficients)} of"
-            f" the fit {fit.label}. Use the fit's own PDF: `pdf: {{from_: fit}}`."
+            f" the fit {fit.label}. Use the fit's own PDF: name the fit as `pdf` too."
         )
     if not pdf.infopath.resolve().is_relative_to(fit.stored.folder.resolve()):
         log.warning(f"Taking member k of {pdf.name} to be replica k of {fit.label}.")

@@ -39,11 +39,12 @@ class _Sample(NamedTuple):
 
 
 def _samples(fits: Sequence[ShownFit]) -> list[_Sample]:
-    """Each fit's replicas and, if it has one, its posterior; first what its bounds come from."""
+    """What each fit's bounds come from. A fit alone shows both its replicas and its posterior."""
     found: list[_Sample] = []
-    for fit in filter(lambda fit: fit.free, fits):
+    shown = [fit for fit in fits if fit.free]
+    for fit in shown:
         by_method = {"replicas": fit.stored.replicas, "posterior": fit.stored.posterior}
-        for method in sorted(by_method, key=fit.method.__ne__):
+        for method in sorted(by_method, key=fit.method.__ne__)[: 2 if len(shown) == 1 else 1]:
             if (values := by_method[method]) is not None:
                 label = f"{figure_label(fit.label)} ({SOURCES[method]})"
                 style = drawing.nth_style(len(found))

@@ -1,6 +1,7 @@
 """Figure layouts and styles that can be told apart in grey."""
 
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,6 +16,7 @@ Item = TypeVar("Item")
 Look = dict[str, Any]  # keyword arguments of matplotlib
 
 GUIDE: Look = {"color": "0.35", "linewidth": 0.8, "zorder": 1}
+_MARKUP = re.compile(r"\\[a-z]+|[${}^_ ]")
 
 
 class Style(NamedTuple):
@@ -167,27 +169,27 @@ def heat_map(
     )
     colours = colormaps["RdBu_r" if limits[0] < 0 else "Blues"].with_extremes(bad="0.9")
     strong = np.abs(matrix) >= threshold
+    dark = strong & (np.abs(matrix) > 0.6 * limits[1])
     if matrix.size:
         image = ax.imshow(np.where(strong, matrix, np.nan), colours, aspect="auto", clim=limits)
         fig.colorbar(image, ax.inset_axes((1 + 0.15 / width, 0, 0.2 / width, 1)), label=quantity)
     slant: Look = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-    upright = roomy and all(len(label) < 6 for label in columns)
+    upright = roomy and all(len(_MARKUP.sub("", label)) < 5 for label in columns)
     ax.set_xticks(range(len(columns)), columns, fontsize=font, **{} if upright else slant)
     ax.set_yticks(range(len(rows)), rows, fontsize=font)
     ax.grid(False)
     if roomy:
         for (row, column), value in np.ndenumerate(matrix):
-            dark = strong[row, column] and abs(value) > 0.6 * limits[1]
             text = f"{value:z.{2 if limits[1] == 1 else 0}f}" if np.isfinite(value) else ""
             look: Look = {
-                "color": "w" if dark else "k",
+                "color": "w" if dark[row, column] else "k",
                 "ha": "center",
                 "va": "center",
                 "fontsize": 10,
             }
             ax.text(column, row, text.replace("-", "−"), look)
     else:
-        ax.plot(
-            *np.nonzero((strong & (matrix < 0)).T), "k_", markersize=6, scalex=False, scaley=False
-        )
+        minus: Look = {"markersize": 7, "markeredgewidth": 1.5, "scalex": False, "scaley": False}
+        for cells, marker in ((dark, "w_"), (~dark, "k_")):
+            ax.plot(*np.nonzero((cells & strong & (matrix < 0)).T), marker, **minus)
     return fig

@@ -9,7 +9,13 @@ import numpy as np
 import pandas as pd
 
 from validphys_simu.actions.output.parameters import SOURCES, ShownFit, scaled_axis
-from validphys_simu.actions.output.text import latex_label, latex_text, number_text, times_factor
+from validphys_simu.actions.output.text import (
+    SMALLEST_PLAIN,
+    latex_label,
+    latex_text,
+    number_text,
+    times_factor,
+)
 from validphys_simu.inference.bounds import LEVELS, Interval, region
 from validphys_simu.inference.summary import METHODS
 
@@ -34,7 +40,9 @@ def interval_text(row: pd.Series, n_sigma: Any, factor: float = 1.0, union: str 
         reason = row["note"] or "no spread"
         return f"fixed at {row['mean'] * factor:.6g}" if reason == "fixed" else reason
     digits = 3 + max(0, math.floor(math.log10(np.abs(ends).max() / narrowest)))
-    shown = [", ".join(number_text(end, digits) for end in piece) for piece in ends]
+    small = np.abs(ends[ends != 0]).min() < SMALLEST_PLAIN
+    written = f"{{:.{digits - 1}e}}".format if small else lambda end: number_text(end, digits)
+    shown = [", ".join(map(written, piece)) for piece in ends]
     return union.join(f"[{piece}]" for piece in shown)
 
 

@@ -6,6 +6,8 @@ import re
 
 from matplotlib.mathtext import MathTextParser
 
+SMALLEST_PLAIN = 0.01  # Smaller numbers are written with an exponent.
+
 _LATEX_WORDS = {
     "\\": r"\textbackslash{}",
     "^": r"\textasciicircum{}",
@@ -50,7 +52,7 @@ def number_text(value: float, digits: int = 4) -> str:
     >>> number_text(-0.00027312), number_text(3.4), number_text(1234.0)
     ('-2.731e-04', '3.400', '1234')
     """
-    if value and abs(value) < 0.01:
+    if value and abs(value) < SMALLEST_PLAIN:
         return f"{value:.{digits - 1}e}"
     return f"{value:#.{digits}g}".removesuffix(".") if value else "0"
 
@@ -60,7 +62,8 @@ def times_factor(factor: float) -> str:
     if factor == 1:
         return ""
     exponent = round(math.log10(abs(factor)))
-    number = f"10^{{{exponent}}}" if math.isclose(factor, 10.0**exponent) else f"{factor:g}"
+    is_power = exponent != 1 and math.isclose(factor, 10.0**exponent)
+    number = f"10^{{{exponent}}}" if is_power else f"{factor:g}"
     return rf" $\times\,{number}$"
 
 
