@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import os
 from pathlib import Path
 from typing import Any
 
@@ -121,7 +122,8 @@ class SimuLoader(Loader):
         return FolderFit(folder.name, folder)
 
     def _local_fit(self, name: str) -> Path | None:
-        here, installed = Path(name).expanduser(), self.resultspath / name
+        # Path.expanduser raises for an unknown user.
+        here, installed = Path(os.path.expanduser(name)), self.resultspath / name  # noqa: PTH111
         if name == here.name and installed.is_dir():
             if here.is_dir() and not here.samefile(installed):
                 log.warning(

@@ -65,6 +65,15 @@ def test_problems_and_missing_resources_come_together(card, write, toy_theory):
         ({"added_filter_rules": [{"dataset": DRELL_YAN, "rule": "mass > 1"}]}, "name 'mass'"),
         ({"added_filter_rules": [{"dataset": DRELL_YAN, "rule": "idat < 0"}]}, "No point of"),
         ({"added_filter_rules": [{"process_type": "ABC", "rule": "idat > 0"}]}, "names 'ABC'"),
+        (
+            {
+                "added_filter_rules": [
+                    {"dataset": TOP, "rule": "a", "local_variables": {"a": "1/0"}}
+                ]
+            },
+            "division by zero",
+        ),
+        ({"dataset_inputs": [{"dataset": "ATHENA_NC_140GEV_EP_ALL"}]}, "EP_ALL has a value"),
         ({"frozen_pdf": "simu-t0", "load": "weights.h5"}, "each name a PDF to start from"),
         ({"closuretest": {"fakedata": True}}, "closuretest.fakepdf: this key is required"),
         ({"theory": {"theoryid": "builtin-as2"}}, "is not a built-in theory"),
@@ -74,6 +83,21 @@ def test_a_wrong_card_stops_before_training(card, write, toy_theory, change, mes
     with pytest.raises(InputError) as error:
         require_ready(write(card | change))
     assert message in str(error.value)
+
+
+def test_each_dataset_that_needs_a_variant_is_named(card, write, toy_theory):
+    names = ["NMC_NC_NOTFIXED_EM-F2", "SLAC_NC_NOTFIXED_P_EM-F2"]
+    card["dataset_inputs"] += [{"dataset": name} for name in names]
+    text, status = check_card(write(card))
+    assert status == 2 and all(f"Dataset {name}: Missing" in text for name in names)
+
+
+def test_missing_weights_are_explained(card, write, toy_theory, tmp_path):
+    renamed = write("", "weights.weights.h5")
+    text, status = check_card(write(card | {"load": str(tmp_path / "weights.h5")}))
+    assert status == 3 and f"Keras 3 saved it as {renamed}" in text
+    text, status = check_card(write(card | {"load_weights_from_fit": "~no_such_user/fit"}))
+    assert status == 3 and "Give the path of its folder" in text
 
 
 def test_an_unreadable_card_is_a_verdict_too(tmp_path):

@@ -8,6 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 from reportengine.configparser import ConfigError
 from reportengine.utils import ChainMap
 from validphys.config import CoreConfig
@@ -55,6 +56,8 @@ class Resources:
         if self.theoryid in self.theories:
             with (self.place / "cuts").recording():
                 self._apply_cuts()
+            for name, points in self.kept_points.items():
+                self._require_finite(name, points)
 
     def is_deferred(self, theoryid: object) -> bool:
         """Whether the theory's files may be absent, because only a fit has them computed."""
@@ -84,14 +87,18 @@ class Resources:
                 if not any(folder.glob("nnfit/replica_*/*.h5")):
                     raise MissingResource(f"{folder} has no weights. Fit it with 'save' set.")
         if (weights := setting(self.card, "load")) and not Path(weights).is_file():
-            self.place.missing.append(f"load: there is no file {weights}. 'save' writes one.")
+            renamed = Path(weights).parent / f"{Path(weights).stem}.weights.h5"
+            fix = f"Keras 3 saved it as {renamed}." if renamed.is_file() else "'save' writes one."
+            self.place.missing.append(f"load: there is no file {weights}. {fix}")
 
     def _look_up_dataset(self, entry: dict[str, Any]) -> None:
         name, variant = entry["dataset"], entry.get("variant")
         variant = (variant,) if isinstance(variant, str) else variant and tuple(variant)
-        self.commondata[name] = self.loader.check_commondata(name, variant=variant)
+        commondata = self.loader.check_commondata(name, variant=variant)
+        commondata.load()  # here, so that one faulty dataset does not hide the next
+        self.commondata[name] = commondata
         if not entry.get("use_fixed_predictions"):
-            self._look_up_tables(self.commondata[name], entry)
+            self._look_up_tables(commondata, entry)
 
     def _look_up_tables(self, commondata: Any, entry: dict[str, Any]) -> None:
         for theoryid, theory in self.theories.items():
@@ -117,12 +124,26 @@ class Resources:
                 self.kept_points[name] = self.loader.check_internal_cuts(commondata, rules).load()
         except KeyError as error:
             raise InputError(f"a filter rule names {error}, which nnpdf does not know.") from None
+        except ArithmeticError as error:
+            raise InputError(f"the 'local_variables' of a filter rule fail: {error}.") from None
         except (ConfigError, RuleProcessingError, FatalRuleError) as error:
             raise InputError(
                 " ".join(filter(None, [str(error), str(error.__context__ or "")]))
             ) from None
         for name in (name for name, points in self.kept_points.items() if not len(points)):
             self.place.problem(f"No point of {name} passes the cuts. Remove it, or change them.")
+
+    def _require_finite(self, name: str, points: np.ndarray) -> None:
+        """The host reads an empty value as NaN, which would spread to the whole covariance."""
+        commondata = self.commondata[name]
+        data = commondata.load()
+        values = np.column_stack([data.get_cv(), data.stat_errors, data.systematic_errors()])
+        if (bad := points[~np.isfinite(values[points].astype(float)).all(axis=1)]).size:
+            self.place.problem(
+                f"Point {bad[0] + 1} of {name} has a value or an uncertainty that is empty or not"
+                " finite, or a multiplicative uncertainty on 0. Cut the point, or mend the files"
+                f" in {commondata.metadata.path_kinematics.parent}."
+            )
 
 
 @contextmanager

@@ -29,6 +29,16 @@ from validphys_simu.textfiles import NULLS, read_text, yaml_strings
 Value = TypeVar("Value")
 
 MAX_MEGABYTES = 200
+# What the host's readers raise on a malformed file.
+_MALFORMED = (
+    ValidationError,
+    YAMLError,
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    AssertionError,
+)
 
 
 class FastObservable(ObservableMetaData):
@@ -54,6 +64,8 @@ class FastObservable(ObservableMetaData):
         for path in self.paths_uncertainties:
             content = self._read_bins(path)
             sources = [(k, v["treatment"], v["type"]) for k, v in content["definitions"].items()]
+            if unknown := {treatment for _, treatment, _ in sources} - {"ADD", "MULT"}:
+                raise InputError(f"{path}: a treatment must be ADD or MULT, not {min(unknown)!r}.")
             columns = pd.MultiIndex.from_tuples(sources, names=["name", "treatment", "type"])
             # Like the host, match columns to definitions by position: some files rename them.
             values = _numbers(pd.DataFrame(content["bins"], dtype=object).to_numpy())
@@ -115,7 +127,7 @@ class CachedCommonData(CommonDataSpec):
         except FileNotFoundError as error:
             raise MissingResource(f"Dataset {self.name} lacks {error.filename}.") from error
         except ValidationError as error:
-            raise InputError(f"Dataset {self.name}: {error}") from error
+            raise InputError(f"Dataset {self.name}: {' '.join(str(error).split())}") from error
         return digest(self.name, self.metadata.applied_variant, files)
 
     def __eq__(self, other: object) -> bool:
@@ -134,7 +146,7 @@ class CachedCommonData(CommonDataSpec):
     def _parse(self) -> CommonData:
         try:
             data = load_commondata(self.metadata)
-        except (ValueError, KeyError, TypeError, YAMLError) as error:
+        except _MALFORMED as error:
             folder = self.metadata.path_kinematics.parent
             raise InputError(f"Cannot read {self.name} in {folder}: {error!r}") from error
         # The host leaves one block of memory per column. A copy joins them, for all later work.
@@ -177,7 +189,7 @@ def _set_metadata(path: Path, content_digest: str) -> SetMetaData:
     try:
         inputs = (str(path), content_digest)
         return _cached_object("metadata", inputs, lambda: parse_set_metadata.__wrapped__(path))
-    except (ValidationError, YAMLError) as error:
+    except _MALFORMED as error:
         raise InputError(f"Cannot read {path}: {error}") from error
 
 
