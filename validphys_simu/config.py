@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from reportengine.configparser import ConfigMetaClass, element_of
-from validphys.core import DataGroupSpec, DataSetInput, DataSetSpec
+from validphys.core import DataGroupSpec, DataSetInput, DataSetSpec, FitSpec
 
 from validphys_simu.data.config import DataConfigMixin
 from validphys_simu.kfactors import DatasetFactors
@@ -106,15 +106,20 @@ class SimuConfigMixin(DataConfigMixin, metaclass=ConfigMetaClass):
         dataset: DataSetSpec,
         simu_parameters: Parameters,
         simu_order: int,
+        fit: FitSpec | None = None,
     ) -> Polynomial:
         """K − 1 for the points of one dataset, after cuts."""
-        return dataset_kfactor(dataset_input, dataset, simu_parameters, simu_order)
+        return dataset_kfactor(dataset_input, dataset, simu_parameters, simu_order, fit)
 
     def produce_data_kfactor(
-        self, data: DataGroupSpec, simu_parameters: Parameters, simu_order: int
+        self,
+        data: DataGroupSpec,
+        simu_parameters: Parameters,
+        simu_order: int,
+        fit: FitSpec | None = None,
     ) -> Polynomial:
         """K − 1 for all the points of `data` in order, after cuts."""
-        return data_kfactor(data, simu_parameters, simu_order)
+        return data_kfactor(data, simu_parameters, simu_order, fit)
 
     def produce_fitinputcontext(self, fit: Any) -> dict[str, Any]:
         """The fit's theory, data and parameters."""
@@ -138,14 +143,23 @@ class SimuConfigMixin(DataConfigMixin, metaclass=ConfigMetaClass):
 
 
 def dataset_kfactor(
-    dataset_input: SimuDataSetInput, dataset: DataSetSpec, parameters: Parameters, order: int = 1
+    dataset_input: SimuDataSetInput,
+    dataset: DataSetSpec,
+    parameters: Parameters,
+    order: int = 1,
+    fit: FitSpec | None = None,
 ) -> Polynomial:
-    return DatasetFactors.of(dataset).kfactor(dataset_input.simu_fac, parameters, order)
+    factors = DatasetFactors.of(dataset, fit.path if fit else None)
+    return factors.kfactor(dataset_input.simu_fac, parameters, order)
 
 
-def data_kfactor(data: DataGroupSpec, parameters: Parameters, order: int = 1) -> Polynomial:
+def data_kfactor(
+    data: DataGroupSpec, parameters: Parameters, order: int = 1, fit: FitSpec | None = None
+) -> Polynomial:
     pairs = zip(data.dsinputs, data.datasets, strict=True)
-    return Polynomial.concatenate([dataset_kfactor(*pair, parameters, order) for pair in pairs])
+    return Polynomial.concatenate(
+        [dataset_kfactor(*pair, parameters, order, fit) for pair in pairs]
+    )
 
 
 def _dataset_entry(value: Any, place: rules.Place) -> dict[str, Any]:

@@ -5,10 +5,22 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from validphys_simu import theory
 from validphys_simu.errors import InputError
-from validphys_simu.record import read_record, update_record, verify_kfactors, write_record
+from validphys_simu.kfactors import DatasetFactors, lookup
+from validphys_simu.loader import SimuLoader
+from validphys_simu.parameters import Parameter
+from validphys_simu.record import (
+    builtin_tables_changed,
+    read_record,
+    update_record,
+    verify_for_report,
+    verify_kfactors,
+    write_record,
+)
 
 TOP = "ATLAS_TTBAR_13TEV_TOT_X-SEC"
+DRELL_YAN = "ATLAS_Z0_7TEV_49FB_HIMASS"
 
 
 @pytest.fixture
@@ -67,3 +79,53 @@ def test_an_unreadable_record_is_refused(write, text, message):
 
 def test_another_programs_fit_has_an_empty_record(tmp_path):
     assert read_record(tmp_path) == {}
+
+
+@pytest.fixture
+def builtin_fit(card, write):
+    card["theory"]["theoryid"] = "builtin"
+    card["dataset_inputs"] = [{"dataset": DRELL_YAN, "simu_fac": "EFT_LO"}]
+    card["simu_parameters"] = [{"name": "W"}]
+    folder = write(card, "fit/filter.yml").parent
+    write_record(folder)
+    return folder
+
+
+@pytest.fixture
+def upgraded(builtin_fit, tmp_path, monkeypatch):
+    """The folder of the built-in theory of a later release, so far with the same contents."""
+    folder = shutil.copytree(theory.theory_folder(), tmp_path / "upgraded")
+    monkeypatch.setattr(theory, "theory_folder", lambda name: folder)
+    monkeypatch.setattr(theory, "theory_inputs", lambda name: "a later release")
+    return folder
+
+
+def w_terms(fit_folder):
+    dataset = SimuLoader().check_dataset(DRELL_YAN, theoryid="builtin", cuts="nocuts")
+    factors = DatasetFactors.of(dataset, fit_folder)
+    return factors.kfactor("EFT_LO", [Parameter("W", {"W": 1})]).terms[0].tolist()
+
+
+def test_reports_keep_the_builtin_kfactors_of_the_fit(builtin_fit, upgraded, write, monkeypatch):
+    verify_kfactors(builtin_fit)
+    fitted = w_terms(None)
+    other = {"EFT_LO": {"SM": [1] * 13, "W": [7] * 13}}
+    write(other, f"upgraded/simu_factors/SIMU_{DRELL_YAN}.yaml")
+    verify_for_report(builtin_fit)
+    assert (w_terms(builtin_fit), w_terms(None)) == (fitted, [7] * 13)
+    with pytest.raises(InputError, match="K-factor files have changed"):
+        verify_kfactors(builtin_fit)
+    own = write(other, f"simudata/SIMU_{DRELL_YAN}.yaml")
+    monkeypatch.setattr(lookup, "_data_path", lambda: [own.parent])
+    with pytest.raises(InputError, match="K-factor files have changed.*simudata"):
+        verify_for_report(builtin_fit)
+
+
+def test_changed_builtin_tables_stop_a_fit_but_not_a_report(builtin_fit, upgraded, caplog):
+    assert not builtin_tables_changed(builtin_fit)
+    for table in upgraded.glob("fastkernel/*"):
+        table.write_bytes(b"another table")
+    verify_for_report(builtin_fit)
+    assert "computed with today's tables" in caplog.text
+    with pytest.raises(InputError, match="built-in theory has changed"):
+        verify_kfactors(builtin_fit)

@@ -19,7 +19,7 @@ from validphys_simu.loader import SimuLoader
 from validphys_simu.parameters import Parameter
 from validphys_simu.polynomial import Polynomial
 from validphys_simu.predictions import operand_predictions, sm_predictions_of
-from validphys_simu.record import verify_kfactors
+from validphys_simu.record import verify_for_report
 from validphys_simu.runcard import injected_by, log_once, setting
 
 
@@ -53,7 +53,8 @@ class TheoryModel:
 
     def kfactor(self, entry: SimuDataSetInput, dataset: DataSetSpec, pdf: PDF) -> Polynomial:
         """K − 1. A dataset without `simu_fac` in the report keeps the one it was fitted with."""
-        factors, fit = DatasetFactors.of(dataset), self.fit_of(pdf)
+        fit = self.fit_of(pdf)
+        factors = DatasetFactors.of(dataset, fit.folder if fit else None)
         if fit is None or self.sm_only:
             return factors.kfactor(None, None)
         block = entry.simu_fac or fit.dataset_key(dataset.name, "simu_fac")
@@ -68,7 +69,8 @@ class TheoryModel:
             # The host's closure estimators compare with this PDF, so it stands for the whole truth.
             block = entry.contamination or named.dataset_key(dataset.name, "contamination")
             order = named.card.get("simu_order", 1)
-            return DatasetFactors.of(dataset).injection(block, injected_by(named.card), order)[None]
+            factors = DatasetFactors.of(dataset, named.folder)
+            return factors.injection(block, injected_by(named.card), order)[None]
         if named and named.parameters and entry.simu_fac:
             log_once(f"{pdf.name} has no fitted coefficients, so its predictions are the SM's.")
         return np.ones((1, 1))
@@ -137,7 +139,7 @@ def _fit_with_parameters(folder: Path, pdf: PDF) -> StoredFit | None:
     fit = StoredFit(folder)
     if not fit.parameters:
         return None
-    verify_kfactors(folder)
+    verify_for_report(folder)
     if len(fit.replicas) != pdf.info["NumMembers"] - 1:
         raise InputError(
             f"{pdf.infopath} has {pdf.info['NumMembers'] - 1} replicas, but {folder} has the"

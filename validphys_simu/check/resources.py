@@ -21,7 +21,7 @@ from validphys_simu.data.theories import BuiltinTheory
 from validphys_simu.errors import InputError, MissingResource
 from validphys_simu.kfactors import DatasetFactors
 from validphys_simu.loader import DownloadingLoader, SimuLoader
-from validphys_simu.runcard import parameters_of, setting
+from validphys_simu.runcard import setting, theories_of, variant_of
 from validphys_simu.runcard.rules import Place
 from validphys_simu.runcard.translation import PENALTY_SETS
 from validphys_simu.theory.specs import builtin_tables
@@ -39,9 +39,7 @@ class Resources:
         self.kept_points: dict[str, Any] = {}
 
     def look_up(self) -> None:
-        named = [setting(self.card, key) for key in ("theoryid", "faketheoryid", "t0theoryid")]
-        named += [node.theoryid for p in parameters_of(self.card) for node in p.theories]
-        for theoryid in dict.fromkeys(filter(None, named)):
+        for theoryid in theories_of(self.card):
             with self.place.recording():
                 self.theories[theoryid] = self._theory(theoryid)
         self._look_up_pdfs()
@@ -92,9 +90,8 @@ class Resources:
             self.place.missing.append(f"load: there is no file {weights}. {fix}")
 
     def _look_up_dataset(self, entry: dict[str, Any]) -> None:
-        name, variant = entry["dataset"], entry.get("variant")
-        variant = (variant,) if isinstance(variant, str) else variant and tuple(variant)
-        commondata = self.loader.check_commondata(name, variant=variant)
+        name = entry["dataset"]
+        commondata = self.loader.check_commondata(name, variant=variant_of(entry))
         commondata.load()  # here, so that one faulty dataset does not hide the next
         self.commondata[name] = commondata
         if not entry.get("use_fixed_predictions"):

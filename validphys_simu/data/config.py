@@ -59,7 +59,7 @@ class DataConfigMixin(metaclass=ConfigMetaClass):
         if theoryid is None or not (use_th_covmat or (simu_injection and block)):
             return commondata
 
-        factors = DatasetFactors.uncut(commondata, theoryid.path)
+        factors = _factors(commondata, theoryid, fit)
         factor = factors.injection(block, simu_injection, simu_order)
         theory_cov = factors.theory_cov() if use_th_covmat else None
         return AdjustedCommonData(commondata, factor, theory_cov)
@@ -85,7 +85,7 @@ class DataConfigMixin(metaclass=ConfigMetaClass):
         if getattr(dataset_input, "use_fixed_predictions", False):
             if dataset_input.cfac:
                 log_once(f"{dataset_input}: `cfac` has no effect on fixed predictions.")
-            sm_fixed = tuple(DatasetFactors.uncut(commondata, theoryid.path).sm_fixed().tolist())
+            sm_fixed = tuple(_factors(commondata, theoryid, fit).sm_fixed().tolist())
             tables, operation = (), "NULL"
         else:
             sm_fixed = None
@@ -138,3 +138,10 @@ class DataConfigMixin(metaclass=ConfigMetaClass):
                 "`use_fixed_predictions` only."
             )
         return filter_inconsistent_closure_data_by_experiment
+
+
+def _factors(
+    commondata: CachedCommonData, theory: TheoryIDSpec, fit: FitSpec | None
+) -> DatasetFactors:
+    factors = DatasetFactors.uncut(commondata, theory.path)
+    return factors.as_fitted(fit.path if fit else None, theory.id)

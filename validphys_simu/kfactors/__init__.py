@@ -29,6 +29,7 @@ class DatasetFactors:
     n_points: int  # before cuts
     points: np.ndarray | slice = field(default_factory=lambda: slice(None))
     variant: str | None = None
+    kept_folder: Path | None = None  # outranks `theory_folder`
 
     @classmethod
     def uncut(cls, commondata: Any, theory_folder: Path) -> "DatasetFactors":
@@ -44,12 +45,18 @@ class DatasetFactors:
         return cls(entry["dataset"], theory_folder, 0, variant=applied)
 
     @classmethod
-    def of(cls, dataset: Any) -> "DatasetFactors":
+    def of(cls, dataset: Any, fit_folder: Path | None = None) -> "DatasetFactors":
         """For the points that one of the host's DataSetSpecs keeps."""
         factors = cls.uncut(dataset.commondata, dataset.thspec.path)
+        factors = factors.as_fitted(fit_folder, dataset.thspec.id)
         if dataset.cuts is None:
             return factors
         return replace(factors, points=np.array(dataset.cuts.load(), dtype=int))
+
+    def as_fitted(self, fit_folder: Path | None, theoryid: int | str) -> "DatasetFactors":
+        """With the files that a fit kept of the theory, if it kept any."""
+        kept = lookup.kept_folder(fit_folder, theoryid) if fit_folder else None
+        return replace(self, kept_folder=kept if kept and kept.is_dir() else None)
 
     def kfactor(
         self, block: str | None, parameters: Sequence[Parameter] | None, order: int = 1
@@ -124,7 +131,7 @@ class DatasetFactors:
         )
 
     def cfactor_files(self, parameters: Sequence[Parameter]) -> dict[Product, Path]:
-        folders = lookup.search_folders(self.theory_folder)
+        folders = self._folders()
         operators = operators_of(parameters)
         if files := lookup.cfactor_files(self._names(), folders, operators):
             return files
@@ -134,11 +141,14 @@ class DatasetFactors:
             " simudata folder."
         )
 
+    def _folders(self) -> list[Path]:
+        return lookup.search_folders(*filter(None, [self.kept_folder, self.theory_folder]))
+
     def _names(self) -> list[str]:
         return dataset_names(self.name, self.variant)
 
     def _table_candidates(self) -> list[Path]:
-        return lookup.table_candidates(self._names(), lookup.search_folders(self.theory_folder))
+        return lookup.table_candidates(self._names(), self._folders())
 
     def _usable(self, part: Any, subject: str = "") -> Any:
         if isinstance(part, InputError):

@@ -11,10 +11,15 @@ from validphys_simu.kfactors.table import Product
 CFACTOR_SUBFOLDERS = ("cfactor", "cfactors", "")
 
 
-def search_folders(theory_folder: Path) -> list[Path]:
+def search_folders(*theory_folders: Path) -> list[Path]:
     """The profile's `data_path`, which outranks the theory as it does nnpdf's own data."""
     listed = [folder for folder in _data_path() if folder != DEFAULT_PATH_VPDATA]
-    return [*listed, theory_folder]
+    return [*listed, *theory_folders]
+
+
+def kept_folder(fit_folder: Path, theoryid: int | str) -> Path:
+    """A fit's copy of the built-in theory's K-factor files, which an upgrade may change."""
+    return fit_folder / "kfactors" / str(theoryid)
 
 
 @functools.cache

@@ -18,6 +18,8 @@ __all__ = [
     "read_fit_card",
     "read_stored_card",
     "setting",
+    "theories_of",
+    "variant_of",
 ]
 
 log = logging.getLogger(__name__)
@@ -67,6 +69,19 @@ def injected_by(card: dict[str, Any]) -> tuple[Parameter, ...]:
     """The parameters whose effect is put into the data, each `fixed` at its value."""
     key = "contamination_parameters" if setting(card, "fakedata") else "simu_injection"
     return parameter_keys.build_parameters(setting(card, key))
+
+
+def theories_of(card: dict[str, Any]) -> list[Any]:
+    """The id of each theory that the card names, once."""
+    named = [setting(card, key) for key in ("theoryid", "faketheoryid", "t0theoryid")]
+    named += [node.theoryid for parameter in parameters_of(card) for node in parameter.theories]
+    return list(dict.fromkeys(filter(None, named)))
+
+
+def variant_of(entry: dict[str, Any]) -> tuple[str, ...] | None:
+    """The `variant` of an entry of `dataset_inputs`, as the host's loader takes it."""
+    variant = entry.get("variant")
+    return (variant,) if isinstance(variant, str) else tuple(variant) if variant else None
 
 
 def constraints_of(card: dict[str, Any]) -> tuple[Constraint, ...]:

@@ -17,6 +17,7 @@ _EXPORTS = {
     "t0_folder": "reference_pdf",
     "theory_description": "settings",
     "theory_folder": "folder",
+    "theory_inputs": "folder",
 }
 __all__ = list(_EXPORTS)
 
