@@ -8,6 +8,7 @@ from theory.partons import evolved, log_rule, toy_pdf
 
 from validphys_simu.errors import InputError, SimuError
 from validphys_simu.pdfs import FolderPDF
+from validphys_simu.predictions import sm_predictions_of
 from validphys_simu.theory import evolve_fit, t0
 from validphys_simu.theory.evolve import INPUT_LABELS, read_exportgrid
 from validphys_simu.theory.isolation import isolated
@@ -89,6 +90,20 @@ def test_the_grid_starts_from_the_replica(members):
     found = np.array([f[pid] for pid in (-3, -2, -1, 21, 1, 2, 3)]).T
     assert found == pytest.approx(toy_pdf(x)[:, 1:-1], rel=2e-4)
     assert not evolved(x, 4.9, members)[5].any() and evolved(x, 10.0, members)[5].all()
+
+
+def test_the_tables_of_an_id_evolve_with_its_alphas(fit, members, loader):
+    toy = FolderPDF(fit / "toy")
+    specs = [
+        loader.check_posset(theoryid, "NNPDF_POS_100GEV_XGL", 1.0, ())
+        for theoryid in (f"builtin-as{ALPHAS}", "builtin")
+    ]
+    x, q2, _ = specs[0].commondata.load().get_kintable().T
+    gluon = np.ravel(
+        [evolved(at, scale**0.5, members)[21] for at, scale in zip(x, q2, strict=True)]
+    )
+    same, other = (abs(sm_predictions_of(spec, toy)[0] / gluon - 1)[x < 0.3] for spec in specs)
+    assert same.max() < 2e-3 and other.max() > 0.02
 
 
 def test_a_failed_replica_keeps_its_nans_for_postfit(fit):

@@ -145,7 +145,7 @@ class TestCFactors:
         assert found == pytest.approx(predict(loader, ATLAS_8) * qcd * electroweak, rel=1e-6)
 
     def test_a_missing_file_is_named(self, loader, save):
-        with pytest.raises(MissingResource, match="CF_N3LO_ATLAS_DY_7TEV_49FB_HIMASS.dat"):
+        with pytest.raises(MissingResource, match=f"CF_N3LO_{ATLAS_7}.dat"):
             predict(loader, ATLAS_7, cfac=("N3LO",))
 
     @pytest.mark.parametrize(

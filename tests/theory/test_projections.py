@@ -1,4 +1,5 @@
 import copy
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from validphys.covmats import dataset_inputs_covmat_from_systematics
 
 from validphys_simu.errors import InputError, MissingResource
 from validphys_simu.kfactors.formats import read_table
+from validphys_simu.loader import SimuLoader
 from validphys_simu.predictions import sm_predictions_of
 from validphys_simu.theory import project
 from validphys_simu.theory.projections.card import read_projections
@@ -58,6 +60,16 @@ def test_a_projection_is_a_dataset_that_can_be_fitted(save, tmp_path, user_loade
     assert muons.sm_fixed == pytest.approx(central[:2], rel=1e-6)
     assert ("C33",) in muons.blocks["EFT_LO"].products
     assert ("C33",) not in electrons.blocks["EFT_LO"].products
+
+
+def test_its_tables_serve_an_official_theory(save, tmp_path, user_loader):
+    name, _ = project(save(), tmp_path)
+    (tmp_path / "theory_41000000").mkdir()
+    shutil.copytree(tmp_path / "fastkernel", tmp_path / "theory_41000000/fastkernel")
+    loader = SimuLoader(user_loader.nnprofile | {"theories_path": tmp_path})
+    spec = loader.check_dataset(name, theoryid=41000000, cuts="nocuts")
+    found = sm_predictions_of(spec, loader.check_pdf("simu-t0"))[0]
+    assert found == pytest.approx(spec.commondata.load().central_values.to_numpy(), rel=2e-3)
 
 
 def test_the_noise_has_the_covariance_that_the_files_state(save):

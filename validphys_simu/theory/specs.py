@@ -43,7 +43,9 @@ def _find_cfactor(
 ) -> np.ndarray:
     """K for each point of one operand, from a file for each table or one for the whole dataset."""
     spellings = [list(tables), [table.removeprefix("FK_") for table in tables]]
+    plainest = tables
     if len(commondata.metadata.theory.FK_tables) == 1:
+        plainest = [commondata.name]
         names = dataset_names(commondata.name, commondata.metadata.applied_variant)
         spellings += [[dataset] for dataset in names]
     for folder in (*lookup.search_folders(theory_folder), CFACTOR_PATH):
@@ -52,10 +54,11 @@ def _find_cfactor(
                 files = [folder / subfolder / f"CF_{name}_{part}.dat" for part in spelling]
                 if all(map(Path.is_file, files)):
                     return _read_cfactor(files, commondata)
+    wanted = ", ".join(f"CF_{name}_{part}.dat" for part in plainest)
     raise MissingResource(
-        f"`cfac: {name}` of {commondata.name} needs CF_{name}_{tables[0]}.dat, under this or a "
-        "legacy name, in a folder of the nnpdf profile's `data_path`. Or remove it: the built-in "
-        "theory has no C-factors of its own."
+        f"`cfac: {name}` of {commondata.name} needs {wanted}, under this or a legacy name, in a "
+        "folder of the nnpdf profile's `data_path`. Or remove it: the built-in theory has no "
+        "C-factors of its own."
     )
 
 
