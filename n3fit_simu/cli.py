@@ -177,6 +177,16 @@ def _configure_logging(verbose: bool) -> None:
         logging.getLogger("validphys_simu.data.filtering").setLevel(logging.WARNING)
 
 
+def _remedy(error: OSError) -> str:
+    # By default nnpdf creates its folders inside the installation, as soon as it is imported.
+    if str(Path(sys.prefix, "share", "NNPDF")) in str(error):
+        return (
+            "If this installation is read-only, add the line `nnpdf_share: ~/.local/share/NNPDF`"
+            " to ~/.config/NNPDF/nnprofile.yaml."
+        )
+    return "Once that is mended, run the same command again."
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     _configure_logging(arguments.verbose)
@@ -186,9 +196,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"simufit: {error}", file=sys.stderr)
         return error.exit_status
     except OSError as error:
-        print(
-            f"simufit: {error}. Once that is mended, run the same command again.", file=sys.stderr
-        )
+        print(f"simufit: {str(error).rstrip('!')}. {_remedy(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("simufit: interrupted. The same command goes on from here.", file=sys.stderr)

@@ -1,9 +1,13 @@
 """Bad input, given to `simufit` itself: a named cause, the right status, and no fit folder."""
 
+import sys
+
 import pytest
 import yaml
+from nnpdf_data.utils import get_nnpdf_profile
 
 from n3fit_simu.cli import main
+from validphys_simu import check
 
 TOP_FILE = "simu_factors/SIMU_ATLAS_TTBAR_13TEV_TOT_X-SEC.yaml"
 GOOD = {"SM": [400.0], "OtG": [100.0]}
@@ -41,3 +45,15 @@ def test_bad_input_stops_with_its_cause(
     assert main([command, str(path)]) == status
     assert cause in "".join(capsys.readouterr())
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_read_only_installation_is_told_where_to_put_nnpdfs_folders(
+    card, write, tmp_path, monkeypatch, capsys
+):
+    # A file in the way stops root too.
+    write("", "prefix/share")
+    monkeypatch.setattr(sys, "prefix", str(tmp_path / "prefix"))
+    profile = write({"nnpdf_share": "RELATIVE_TO_PYTHON"}, "nnprofile.yaml")
+    monkeypatch.setattr(check, "check_card", lambda path: get_nnpdf_profile(profile))
+    assert main(["check", str(write(card))]) == 1
+    assert "nnpdf_share: ~/.local/share/NNPDF" in capsys.readouterr().err
