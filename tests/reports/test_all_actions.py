@@ -84,6 +84,19 @@ def test_the_chi2_samples_are_saved_under_their_number_of_points(page):
     assert len(lines) == 2 + 100
 
 
+def test_the_examples_of_the_manual_run(page, monkeypatch):
+    manual = (ROOT / "docs/reports.md").read_text()
+    card, code = (re.search(f"```{kind}\n(.*?)```", manual, re.S)[1] for kind in ("yaml", "python"))
+    monkeypatch.chdir(page.path.parents[1])
+    Path("manual.yml").write_text(card)
+    run_report("manual.yml", "manual", formats=["png"], net=False)
+    shown = Page(Path("manual/index.html"))
+    assert (shown.tags.count("table"), len(shown.images)) == (2, 1)
+    exec(code, results := {})
+    assert results["bounds"].index.tolist() == ["W"]
+    assert results["figure"].axes
+
+
 CHECK = """<script>onload = () => {
   const drawn = [...document.images].filter(image => image.naturalWidth);
   const formulas = [...document.querySelectorAll("math")].filter(m => m instanceof MathMLElement);

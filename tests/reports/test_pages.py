@@ -32,6 +32,9 @@ def test_the_whole_comparison_with_a_plain_fit_first(plain, joint, tmp_path):
     page = Page(compare.compare_fits(plain.folder, joint.folder, tmp_path, net=False))
     assert page.missing_files == []
     assert {"Bounds", "χ²", "Luminosities", "Standard comparison"} <= set(page.sections)
+    # The label of one of the datasets has a formula that plain pandoc cannot convert.
+    assert toy_theory.RATIO in page.text.partition("Differences in datasets")[2]
+    assert "$" not in page.text
     assert read_table(page, "bsm_facs_95bounds_fits")["plain"].tolist() == ["Not in fit"] * 2
     assert all(f"{name.removesuffix('png')}pdf" in page.files for name in page.images)
 
@@ -107,11 +110,28 @@ def test_names_and_labels_stay_text(tmp_path):
 
 
 def test_the_names_of_folders_stay_text_in_a_comparison(make_fit, tmp_path):
-    fits = [make_fit(name, ["W"], n_replicas=3).folder for name in ("<b>x", "=1+1")]
+    absent = {"theoryid": 162}  # which --bsmonly does not need
+    fits = [make_fit(name, ["W"], 3, theory=absent).folder for name in ("<b>x", "=1+1")]
     page = Page(compare.compare_fits(*fits, tmp_path, bsmonly=True, net=False))
     assert "b" not in page.tags
     assert "=1+1" in page.text
     assert page.missing_files == []
+
+
+def test_a_card_in_simunets_style(joint, plain, tmp_path):
+    template = """%NNPDF report
+{@with bsm_fac_quad_names_dict@}
+Pair {@op1@} and {@op2@}: {@plot_2d_bsm_facs_pair@}
+{@endwith@}
+
+There are {@n_simu_parameters@}, and {@standard n_simu_parameters@} in the SM.
+"""
+    own = {"from_": "fit"}
+    standard = {"fit": str(plain.folder), "simu_parameters": own, "bsm_sector_data": own}
+    page = render(tmp_path, template, fit=str(joint.folder), simu_parameters=own, standard=standard)
+    assert "There are 2, and 0 in the SM" in page.text
+    assert "Pair W and Y" in page.text
+    assert len(page.images) == 1
 
 
 @given(st.text("$\\{}^_%# aW", max_size=8))

@@ -176,3 +176,27 @@ def test_chi2_of_contaminated_samples_has_the_expected_mean(api, joint):
     expected = np.trace(np.linalg.solve(covariance, second_moment)) / len(bias)
     assert expected > 1.3
     assert found.mean() == pytest.approx(expected, abs=3 * found.std() / 4000**0.5)
+
+
+def test_in_closure_estimators_the_truth_has_the_injected_factor(api, make_fit, plain):
+    closure = {"fakedata": True, "fakepdf": str(plain.folder), "contamination_parameters": INJECTED}
+    inputs = [CONTAMINATED[0] | {"simu_fac": "EFT_LO"}]
+    cards = [{"closuretest": closure | {"filterseed": k}, "dataset_inputs": inputs} for k in (1, 2)]
+    fits = [make_fit(f"closure{k}", ["W"], 3, k, **card) for k, card in enumerate(cards)]
+    keys = one_dataset(fits[0], HIGH_MASS) | {"pdf": str(plain.folder)}
+    truth = toy.sm(HIGH_MASS, plain.shapes.mean(axis=0)) * toy.kfactor(HIGH_MASS, W=1e-3)
+    np.testing.assert_allclose(api.central_predictions(**keys)[0], truth, rtol=1e-8)
+
+    keys |= {"fits": [str(fit.folder) for fit in fits], "t0pdfset": str(plain.folder)}
+    del keys["pdf"]
+    loaded = api.multiclosure_dataset_loader(**keys, use_t0=True)
+    np.testing.assert_allclose(loaded.law_theory.central_value, truth, rtol=1e-8)
+    for theory, fit in zip(loaded.closure_theories, fits, strict=True):
+        np.testing.assert_allclose(theory.rawdata.T, members(fit, HIGH_MASS), rtol=1e-8)
+
+
+def test_norm_threshold_regularises_the_chi2_of_a_comparison(api, joint):
+    fits = [str(joint.folder)]
+    total = ("All data", "Total"), ("joint", CHI2)
+    regularised = api.fits_eft_chi2_table(fits=fits, norm_threshold=1.1).loc[total]
+    assert regularised < 0.99 * api.fits_eft_chi2_table(fits=fits).loc[total]

@@ -147,6 +147,8 @@ def plot_data_sm_eft(
             x, ratio, error, fmt="ko", markersize=size, linewidth=size / 4, capsize=0, label="Data"
         )
         drawing.x_axis(ax, x, scale, margin=True)
+        if len(x) == 1:
+            ax.set_xticks(x)
         ax.set(xlabel=xlabel, ylabel="Ratio to the SM")
         ax.set_title(figure_text(dataset.name), fontsize=11)
 
@@ -193,5 +195,8 @@ def plot_xq2_eft(data: DataGroupSpec, each_dataset_kfactor: list) -> Figure:
         look = {"markerfacecolor": "none", "markersize": 7, "markeredgewidth": 0.7}
         ax.plot(*rings, "ko", label="Depends on the coefficients", **look)
     ax.set(xscale="log", yscale="log", xlabel="$x$", ylabel="$Q^2$ [GeV$^2$]")
+    # Over less than two decades, the minor ticks would get labels that overlap.
+    ax.set_xlim(min(ax.get_xlim()[0], 1e-3), 1.3)
+    ax.set_ylim(bottom=min(ax.get_ylim()[0], ax.get_ylim()[1] / 1e3))
     drawing.legend_above(fig)
     return fig

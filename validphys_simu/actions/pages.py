@@ -14,6 +14,7 @@ from validphys_simu.errors import InputError
 log = logging.getLogger(__name__)
 
 PAGE_HEAD = Path(__file__).parents[1] / "templates" / "head.html"
+FORMULA_FILTER = PAGE_HEAD.with_name("formulas.lua")
 
 
 # The host's checks name the page. One looks for pandoc on PATH, where ours is not.
@@ -39,7 +40,7 @@ def report(
     page = source.with_suffix(".html")
     command = [pypandoc.get_pandoc_path(), source, "--output", page, "--to=html5", "--toc"]
     command += ["--mathml", "--css", report_style, "--include-in-header", PAGE_HEAD]
-    command += ["--template", output_path / pandoc_template]
+    command += ["--template", output_path / pandoc_template, "--lua-filter", FORMULA_FILTER]
     if meta_file:
         command += ["--metadata-file", output_path / meta_file]
     if bibliography_file:
