@@ -111,6 +111,10 @@ class Measurements:
         return np.concatenate([group.t0_predictions for group in self.groups])
 
     @cached_property
+    def uncertainties(self) -> np.ndarray:
+        return np.sqrt(np.concatenate([np.diag(group.covariance) for group in self.groups]))
+
+    @cached_property
     def kfactor(self) -> Polynomial:
         return Polynomial.concatenate([group.kfactor for group in self.groups])
 

@@ -1,6 +1,6 @@
 """Turns a fit's inputs into the arrays of the batched engine."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,18 +9,21 @@ import keras
 import numpy as np
 from n3fit.backends import MetaModel
 from n3fit.scaler import generate_scaler
+from validphys.convolution import FK_FLAVOURS
 from validphys.core import DataSetSpec
+from validphys.pdfbases import evolution
 
+from n3fit_simu import approximations
 from n3fit_simu.architecture import Architecture
-from n3fit_simu.batched import stacking
+from n3fit_simu.batched import backend, folding, stacking
 from n3fit_simu.batched.chi2 import Split
-from n3fit_simu.batched.engine import Problem
+from n3fit_simu.batched.engine import Problem, allowed_errors
 from n3fit_simu.batched.model import Model, Replicas
 from n3fit_simu.batched.network import Scaler
+from n3fit_simu.batched.operations import Observable, operations_of
 from n3fit_simu.batched.optimisers import Optimiser, step_constants
 from n3fit_simu.batched.pdf import Sampling
 from n3fit_simu.batched.penalties import PERIOD, Penalties
-from n3fit_simu.batched.stacking import Observable
 from n3fit_simu.batched.stopping import Stopping
 from n3fit_simu.coefficients import Coefficients
 from n3fit_simu.combination import Combination
@@ -31,8 +34,6 @@ from validphys_simu.data.specs import kept_points
 from validphys_simu.data.tables import dataset_tables, tables_digest
 from validphys_simu.inference.scaling import weight_limits
 from validphys_simu.polynomial import Polynomial
-
-_KNOT_SPACINGS = (0.7, 0.3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +46,11 @@ class ProblemBuilder:
 
     @cached_property
     def problem(self) -> Problem:
-        variances = [np.diag(group.covariance) for group in self.measurements.groups]
-        uncertainties = np.sqrt(np.concatenate(variances))
-        models = (*map(self._approximate_model, _KNOT_SPACINGS), self.exact_model)
+        models: tuple[Model, ...] = (self.exact_model,)
+        # An accelerator multiplies the exact tables sooner than the CPU could check others.
+        if not backend.has_accelerator():
+            models = (*self._approximate_models(), *models)
+        uncertainties = self.measurements.uncertainties
         return Problem(
             models, self._optimiser(), self.stopping, uncertainties, keras.config.floatx()
         )
@@ -66,7 +69,7 @@ class ProblemBuilder:
             architecture.basis,
             tuple(stacking.stack_tables(observables, self._x) for observables in self._observables),
             self.coefficients.theories.table_parameters,
-            stacking.operations_of(self._observables[0]),
+            operations_of(self._observables[0]),
             Combination.of(self.coefficients.matrix, kfactor),
             priors.penalty if has_priors else None,
             self.measurements.chi2,
@@ -74,13 +77,52 @@ class ProblemBuilder:
             self.measurements.validated,
         )
 
-    def _approximate_model(self, spacing: float) -> Model:
-        architecture = self.architecture
+    def _approximate_models(self) -> Iterator[Model]:
+        architecture, exact = self.architecture, self.exact_model
         exponents = architecture.exponent_ranges.mean(axis=2)
-        return self.exact_model._replace(
-            sampling=Sampling.interpolated(
-                self._x, architecture.quadrature, self._scaler, exponents, spacing
+        each_theory = [self._levels(theory) for theory in range(len(self._observables))]
+        for level, spacing in enumerate(approximations.KNOT_SPACINGS):
+            yield exact._replace(
+                sampling=Sampling.interpolated(
+                    self._x, architecture.quadrature, self._scaler, exponents, spacing
+                ),
+                theories=tuple(
+                    stacking.stack_tables(levels[level], self._x) if levels else tables
+                    for levels, tables in zip(each_theory, exact.theories, strict=True)
+                ),
             )
+
+    def _levels(self, theory: int) -> list[list[Observable]]:
+        """The observables of each approximate model, or none if exact tables are quick enough."""
+        measurements, theories = self.measurements, self.coefficients.theories
+        datasets = theories.datasets(measurements.datasets, theory)
+        measured, penalties = (
+            self._observables[theory][part]
+            for part in (slice(len(datasets)), slice(len(datasets), None))
+        )
+        if not approximations.worth_expanding(measured):
+            return []
+        allowed = allowed_errors(measurements.t0_predictions, measurements.uncertainties)
+        each_allowed = np.split(allowed, np.cumsum([o.n_points for o in measured])[:-1])
+        expanded = [
+            approximations.expanded(observable, self._reference, own, self._fold_inputs(dataset))
+            for dataset, observable, own in zip(datasets, measured, each_allowed, strict=True)
+        ]
+        # Positivity is decided near zero, where no relative tolerance would do.
+        return [[*level, *penalties] for level in zip(*expanded, strict=True)]
+
+    def _reference(self, x: np.ndarray) -> np.ndarray:
+        """The t0 PDF, (flavour, x)."""
+        q0 = self.coefficients.theories.specs[0].get_description()["Q0"]
+        values = evolution.central_grid_values(self.coefficients.t0_set, FK_FLAVOURS, x, [q0])
+        return np.linalg.pinv(self.architecture.to_fk) @ values[0, :, :, 0]
+
+    def _fold_inputs(self, dataset: DataSetSpec) -> tuple:
+        return (
+            tables_digest(dataset),
+            self.architecture.to_fk,
+            keras.config.floatx(),
+            Path(folding.__file__),
         )
 
     def replicas(self, draws: Draws, split: Split) -> tuple[np.ndarray, Replicas]:
@@ -129,11 +171,11 @@ class ProblemBuilder:
     def _observable(self, dataset: DataSetSpec) -> Observable:
         to_fk, dtype = self.architecture.to_fk, keras.config.floatx()
 
-        def fold() -> tuple[stacking.Folded, ...]:
+        def fold() -> tuple[folding.Folded, ...]:
             tables = dataset_tables(dataset)
-            return tuple(stacking.fold(t.xgrid, t.channels, t.values, to_fk, dtype) for t in tables)
+            return tuple(folding.fold(t.xgrid, t.channels, t.values, to_fk, dtype) for t in tables)
 
-        inputs = (tables_digest(dataset), to_fk, dtype, Path(stacking.__file__))
+        inputs = self._fold_inputs(dataset)
         return Observable(cached("folded", inputs, fold), dataset.op, dataset.fixed_predictions)
 
     @cached_property

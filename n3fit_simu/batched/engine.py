@@ -1,4 +1,8 @@
-"""Fits a batch of replicas, and holds every approximation to the exact model."""
+"""Fits a batch of replicas, and holds every approximation to the exact model.
+
+Every hundred epochs, each replica's approximate predictions are shifted onto its exact ones. What
+is left is only the change of the error since then, tens of times less than the error itself.
+"""
 
 import functools
 import threading
@@ -19,6 +23,10 @@ from validphys_simu.files import written_whole
 # An approximate prediction may be off by this part of the data's uncertainty, and of its value.
 OF_UNCERTAINTY, OF_VALUE = 1e-3, 1e-4
 _CHECKPOINT_SECONDS = 30
+
+
+def allowed_errors(predictions: np.ndarray, uncertainties: np.ndarray) -> np.ndarray:
+    return np.minimum(OF_UNCERTAINTY * uncertainties, OF_VALUE * abs(predictions) + 1e-30)
 
 
 class Problem(NamedTuple):
@@ -64,7 +72,9 @@ class Engine:
         """
         fitted = self._fit_on(0, weights, replicas, report, checkpoints)
         for level in range(1, len(self.problem.models)):
-            if (failed := np.flatnonzero(fitted.error > 1)).size:
+            # One that was never accepted is vetoed, however it was trained.
+            matters = (fitted.best.epoch != NEVER) | fitted.best.diverged
+            if (failed := np.flatnonzero(matters & (fitted.error > 1))).size:
                 again = self._fit_on(
                     level, *select((weights, replicas), failed), report, checkpoints
                 )
@@ -94,26 +104,50 @@ class Engine:
                 saved_at = time.monotonic()
             report(progress)
 
-        progress = trainer.train(progress, replicas, save_and_report)
-        best = progress.state.best
-        predictions, error = self._check(self.problem.models[level], best, replicas.starts)
-        return Fitted(best, predictions, np.full(len(weights), level), error, progress.history)
+        model, exact_model = self.problem.models[level], self.problem.models[-1]
 
-    def _check(self, model: Model, best: Best, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        def offsets(weights: np.ndarray, starts: np.ndarray) -> np.ndarray:
+            errors = self._errors(model, weights, starts, self.problem.dtype)[1]
+            return self._offsets(errors)[:, model.chi2.order] / model.chi2.unit
+
+        corrected = None if model is exact_model else offsets
+        progress = trainer.train(progress, replicas, save_and_report, corrected)
+        predictions, error = self._check(model, progress, replicas.starts)
+        levels = np.full(len(weights), level)
+        return Fitted(progress.state.best, predictions, levels, error, progress.history)
+
+    def _errors(
+        self, model: Model, weights: np.ndarray, starts: np.ndarray, dtype: str
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The exact predictions (row, replica), and what the model lacks (replica, data point)."""
+        exact_model, n_data = self.problem.models[-1], len(self.problem.uncertainties)
+        with np.errstate(all="ignore"):
+            exact = exact_model.predictions(weights.astype(dtype), starts, dtype=dtype)
+            rough = exact
+            if model is not exact_model:
+                rough = model.predictions(weights.astype(dtype), starts, dtype=dtype)
+            return exact, (exact - rough)[:n_data].T
+
+    def _offsets(self, errors: np.ndarray) -> np.ndarray:
+        """A PDF that is far from the data moves quickly, and a large offset is soon wrong."""
+        return np.clip(
+            np.nan_to_num(errors), -self.problem.uncertainties, self.problem.uncertainties
+        )
+
+    def _check(
+        self, model: Model, progress: Progress, starts: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The exact predictions, and each replica's largest error as a part of what is allowed."""
-        problem, weights = self.problem, best.weights.astype(float)
+        problem, best = self.problem, progress.state.best
         exact_model, n_data = problem.models[-1], len(problem.uncertainties)
-        exact = exact_model.predictions(weights, starts)
+        exact, errors = self._errors(model, best.weights, starts, "float64")
+        predictions = exact[:n_data].T
         if model is exact_model:
-            return exact[:n_data].T, np.zeros(len(weights))
-        deviation = abs(model.predictions(weights, starts) - exact)[:n_data].T
-        allowed = np.minimum(
-            OF_UNCERTAINTY * problem.uncertainties, OF_VALUE * abs(exact[:n_data].T)
-        )
-        error = (deviation / np.maximum(allowed, 1e-300)).max(axis=1)
+            return predictions, np.zeros(len(starts))
+        errors -= self._offsets(self._errors(model, progress.anchors, starts, "float64")[1])
+        error = (abs(errors) / allowed_errors(predictions, problem.uncertainties)).max(axis=1)
+        # A replica must owe neither its acceptance nor its divergence to the approximation.
         positivity = exact_model.penalties(exact[n_data:], 0, np)[0].max(axis=0, initial=-np.inf)
-        # A replica must not owe its acceptance to the approximation.
-        error[(best.epoch != NEVER) & (positivity >= problem.stopping.threshold_positivity)] = (
-            np.inf
-        )
-        return exact[:n_data].T, error
+        negative = (best.epoch != NEVER) & (positivity >= problem.stopping.threshold_positivity)
+        error[negative | best.diverged] = np.inf
+        return predictions, error

@@ -66,10 +66,12 @@ class Model(NamedTuple):
         terms = [[share * t for t in self.theories[k](vector, ops)] for k, share in shares.items()]
         return self.operations(*map(sum, zip(*terms, strict=True)), ops)
 
-    def predictions(self, weights: Array, starts: Array, ops: Any = np) -> Array:
-        """(row, replica), with K."""
-        coefficients = self.coefficients(weights, starts, ops)
-        sm = self.sm_predictions(self.pdf(weights, ops), coefficients, ops)
+    def predictions(
+        self, weights: Array, starts: Array, ops: Any = np, dtype: str | None = None
+    ) -> Array:
+        """(row, replica), with K. `dtype` spares NumPy a copy of the tables in a higher one."""
+        coefficients, pdf = self.coefficients(weights, starts, ops), self.pdf(weights, ops)
+        sm = self.sm_predictions(pdf.astype(dtype) if dtype else pdf, coefficients, ops)
         return self.combination(sm, coefficients, ops)
 
     def objective(

@@ -16,10 +16,6 @@ class LinearTable(NamedTuple):
     columns: np.ndarray
     matrix: Array  # (row, column)
 
-    @property
-    def n_rows(self) -> int:
-        return self.matrix.shape[0]
-
     def __call__(self, pdf: Array, ops: Any) -> Array:
         return ops.matmul(self.matrix, ops.take(pdf, self.columns, axis=0))
 
@@ -30,18 +26,39 @@ class QuadraticTable(NamedTuple):
     columns: np.ndarray
     forms: Array  # (row, column, column)
 
-    @property
-    def n_rows(self) -> int:
-        return self.forms.shape[0]
+    def __call__(self, pdf: Array, ops: Any) -> Array:
+        return _quadratic(self.forms[None], ops.take(pdf, self.columns, axis=0)[None], ops)
+
+
+class ExpandedTable(NamedTuple):
+    """All rows that `expansion` approximates, in groups that are padded to equal sizes."""
+
+    linear: tuple[LinearTable, ...]
+    offsets: Array  # (linear row, 1)
+    order: np.ndarray  # picks each row's linear term, then the z of each group
+    forms: tuple[Array, ...]  # (group, row, z, z), one array for each rank
 
     def __call__(self, pdf: Array, ops: Any) -> Array:
-        n_rows, size, _ = self.forms.shape
-        constant = getattr(ops, "stop_gradient", lambda value: value)
-        f = ops.take(pdf, self.columns, axis=0)
-        half_slope = ops.matmul(ops.reshape(self.forms, (-1, size)), constant(f))
-        # The gradient is 2·A·f, so the backward pass needs no second pass over the table.
-        values = ops.sum(ops.reshape(constant(half_slope), (n_rows, size, -1)) * f, axis=1)
-        return 2 * values - constant(values)
+        linear = ops.concatenate([table(pdf, ops) for table in self.linear], axis=0) + self.offsets
+        sizes = [sum(forms.shape[0] * forms.shape[1] for forms in self.forms)]
+        sizes += [forms.shape[0] * forms.shape[2] for forms in self.forms[:-1]]
+        rows, *each_z = ops.split(ops.take(linear, self.order, axis=0), np.cumsum(sizes).tolist())
+        quadratic = [
+            _quadratic(forms, ops.reshape(z, (forms.shape[0], forms.shape[2], -1)), ops)
+            for forms, z in zip(self.forms, each_z, strict=True)
+        ]
+        return rows + ops.concatenate(quadratic, axis=0)
+
+
+def _quadratic(forms: Array, z: Array, ops: Any) -> Array:
+    """zᵀ·A·z: (group, row, z, z) and (group, z, replica) → (group·row, replica)."""
+    n_groups, n_rows, size, _ = forms.shape
+    constant = getattr(ops, "stop_gradient", lambda value: value)
+    half_slope = ops.matmul(ops.reshape(forms, (n_groups, -1, size)), constant(z))
+    half_slope = ops.reshape(constant(half_slope), (n_groups, n_rows, size, -1))
+    # The gradient is 2·A·z, so the backward pass needs no second pass over the table.
+    values = ops.reshape(ops.sum(half_slope * z[:, None], axis=2), (n_groups * n_rows, -1))
+    return 2 * values - constant(values)
 
 
 class Tables(NamedTuple):

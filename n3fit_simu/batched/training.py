@@ -29,6 +29,7 @@ class Progress(NamedTuple):
     state: State
     in_loop: np.ndarray  # the replicas that have not yet left the batch
     history: Losses  # (replica, hundred epochs, ...); NaN where not yet reached
+    anchors: np.ndarray  # (replica, weight): at the start of the hundred epochs that hold the best
 
 
 def select(tree: Any, replicas: np.ndarray) -> Any:
@@ -50,16 +51,21 @@ class Trainer:
         state = State(weights, slots, Best.at_start(weights), losses)
         blank = np.full((len(weights), -(-self._epochs // PERIOD)), np.nan)
         history = Losses(blank, blank.copy(), np.stack([blank, blank], axis=2), blank.copy())
-        return Progress(0, state, np.arange(len(weights)), history)
+        return Progress(0, state, np.arange(len(weights)), history, weights)
 
     def train(
         self,
         progress: Progress,
         replicas: Replicas,
         report: Callable[[Progress], None] = lambda progress: None,
+        offsets: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None,
     ) -> Progress:
-        """Go on until all replicas have stopped, and report after each hundred epochs."""
-        step, state, in_loop, history = progress
+        """Go on until all replicas have stopped, and report after each hundred epochs.
+
+        `offsets(weights, starts)` is added to the predictions for the next hundred epochs, in the
+        order and unit of the data.
+        """
+        step, state, in_loop, history, anchors = progress
         on_device = None
         while (running := np.flatnonzero(state.best.stop_epoch == NEVER)).size:
             # A new batch size may cost a compilation, so stopped replicas leave in groups.
@@ -67,15 +73,21 @@ class Trainer:
                 in_loop, on_device = running, None
             if on_device is None:
                 on_device = backend.to_device(select(replicas, in_loop), self._dtype)
+            if offsets:
+                shift = offsets(state.weights[in_loop], replicas.starts[in_loop])
+                data = backend.to_device(replicas.data[in_loop] - shift, self._dtype)
+                on_device = on_device._replace(data=data)
             # The step that validates an epoch is the one after it.
             stop = min(max(step, 1) + PERIOD, self._epochs + 1)
             inputs = (np.array(step, np.int32), np.array(stop, np.int32), select(state, in_loop))
             part = self._advance(on_device, *backend.to_device(inputs, self._dtype))
-            step, state = stop, merged(state, part, in_loop)
+            step, before, state = stop, state, merged(state, part, in_loop)
+            changed = np.any(state.best.weights != before.best.weights, axis=1, keepdims=True)
+            anchors = np.where(changed, before.weights, anchors)
             for column, latest in zip(history, state.losses, strict=True):
                 column[running, (stop - 2) // PERIOD] = latest[running]
-            report(Progress(step, state, in_loop, history))
-        return Progress(step, state, in_loop, history)
+            report(Progress(step, state, in_loop, history, anchors))
+        return Progress(step, state, in_loop, history, anchors)
 
 
 def merged(whole: Any, part: Any, replicas: np.ndarray) -> Any:
