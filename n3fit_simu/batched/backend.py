@@ -1,7 +1,6 @@
 """All that differs between TensorFlow and JAX: gradients, compilation and the loop."""
 
 import contextlib
-import os
 from collections.abc import Callable
 from typing import Any
 
@@ -21,10 +20,8 @@ def configure(cores: int, dtype: str) -> None:
     if not USES_JAX:
         # A process that has already used TensorFlow keeps the threads that it has.
         with contextlib.suppress(RuntimeError):
-            tf.config.threading.set_intra_op_parallelism_threads(int(os.environ.get("INTRA", 1)))
-            tf.config.threading.set_inter_op_parallelism_threads(
-                int(os.environ.get("INTER", cores))
-            )
+            tf.config.threading.set_intra_op_parallelism_threads(1)
+            tf.config.threading.set_inter_op_parallelism_threads(cores)
 
 
 def has_accelerator() -> bool:
@@ -88,5 +85,6 @@ def compiled(function: Callable, shared: Any, dtype: str) -> Callable:
         fast = jax.jit(with_tensors)
     else:
         tf.config.experimental.enable_tensor_float_32_execution(False)
-        fast = tf.function(with_tensors, autograph=False, jit_compile=bool(os.environ.get("XLA")))
+        # XLA keeps the loop on a GPU. On a CPU it gains a tenth, and compiles for several seconds.
+        fast = tf.function(with_tensors, autograph=False, jit_compile=has_accelerator())
     return lambda *arguments: fast(tensors, *arguments)

@@ -104,6 +104,8 @@ class Optimiser(NamedTuple):
         ops: Any,
     ) -> tuple[Array, tuple[Array, ...]]:
         """One update. Each tensor of each replica is clipped alone; frozen weights stay."""
+        # A first gradient can be so large that its square overflows, and ∞·0 would be NaN.
+        gradient = ops.clip(gradient, -1e17, 1e17)
         norms = ops.sqrt(ops.matmul(gradient * gradient, self.tensors))
         shrink = self.clipnorm / ops.maximum(norms, self.clipnorm)
         clipped = gradient * ops.matmul(shrink, ops.transpose(self.tensors))
