@@ -120,6 +120,7 @@ class _Embedded:
 class SetupApp(_Embedded, vp_setupfit.SetupFitApp):
     config_class = SetupConfig
     environment_class = SetupEnvironment
+    default_providers: list[str]
 
     def __init__(self) -> None:
         super().__init__()

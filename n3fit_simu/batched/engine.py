@@ -75,9 +75,8 @@ class Engine:
             # One that was never accepted is vetoed, however it was trained.
             matters = (fitted.best.epoch != NEVER) | fitted.best.diverged
             if (failed := np.flatnonzero(matters & (fitted.error > 1))).size:
-                again = self._fit_on(
-                    level, *select((weights, replicas), failed), report, checkpoints
-                )
+                own = select(replicas, failed)
+                again = self._fit_on(level, weights[failed], own, report, checkpoints)
                 fitted = merged(fitted, again, failed)
         return fitted
 

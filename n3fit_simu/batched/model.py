@@ -64,7 +64,8 @@ class Model(NamedTuple):
             return self.operations(*self.theories[0](vector, ops), ops)
         shares = theory_shares(self.table_parameters, coefficients, ops)
         terms = [[share * t for t in self.theories[k](vector, ops)] for k, share in shares.items()]
-        return self.operations(*map(sum, zip(*terms, strict=True)), ops)
+        plain, operands = map(sum, zip(*terms, strict=True))
+        return self.operations(plain, operands, ops)
 
     def predictions(
         self, weights: Array, starts: Array, ops: Any = np, dtype: str | None = None

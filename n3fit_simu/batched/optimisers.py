@@ -13,7 +13,7 @@ from n3fit_simu.batched.network import Array
 
 _BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-7
 # Where Keras casts a constant, TensorFlow rounds it to single precision even in a double fit.
-_CAST_1, _CAST_2, _DECAY = np.float32([_BETA_1, _BETA_2, 0.96]).tolist()
+_CAST_1, _CAST_2, _DECAY = (float(np.float32(x)) for x in (_BETA_1, _BETA_2, 0.96))
 
 # (gradient, slots, the row of `step_constants`, ops) → (move per unit of learning rate, slots)
 Rule = Callable[[Array, tuple[Array, ...], Array, Any], tuple[Array, tuple[Array, ...]]]

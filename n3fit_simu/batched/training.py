@@ -32,7 +32,7 @@ class Progress(NamedTuple):
     anchors: np.ndarray  # (replica, weight): at the start of the hundred epochs that hold the best
 
 
-def select(tree: Any, replicas: np.ndarray) -> Any:
+def select(tree: Any, replicas: np.ndarray | int) -> Any:
     return keras.tree.map_structure(lambda array: np.asarray(array)[replicas], tree)
 
 
