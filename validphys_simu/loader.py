@@ -33,7 +33,7 @@ from validphys_simu.data.theories import (
 )
 from validphys_simu.errors import InputError, MissingResource
 from validphys_simu.pdfs import FolderPDF
-from validphys_simu.runcard import read_stored_card
+from validphys_simu.runcard import log_once, read_stored_card
 from validphys_simu.runcard.rules import suggestion
 
 log = logging.getLogger(__name__)
@@ -94,11 +94,13 @@ class SimuLoader(Loader):
         number = int(name)
         if number != SIMUNET_THEORY and not (self.theorydb_folder / f"{number}.yaml").exists():
             raise InputError(f"theoryid {number} is not a theory that nnpdf has a card for.")
+        # Each job would otherwise ask the servers for 270 again, from nodes that may be offline.
+        is_stood_in = number == SIMUNET_THEORY and str(NNPDF40_THEORY) in self.available_theories
         try:
-            found = self._host.check_theoryID(number)
+            found = (Loader(self.nnprofile) if is_stood_in else self._host).check_theoryID(number)
         except _NOT_FOUND as error:
             if number == SIMUNET_THEORY:
-                log.warning("Theory 270 is not installed. Using 200, which has the same settings.")
+                log_once("Theory 270 is not installed. Using 200, which has the same settings.")
                 return self.check_theoryID(NNPDF40_THEORY)
             raise MissingResource(
                 f"Theory {number} is not in {self._theories_path}. Get it with "

@@ -84,7 +84,8 @@ def test_missing_parts_of_a_dataset_are_named(world):
 def test_a_theory_is_downloaded_only_where_the_network_is_allowed(world):
     served = world.root / "served"
     shutil.make_archive(served / "theory_40000000", "gztar", world.theory.parent, "theory_200")
-    index = json.dumps({"files": ["theory_40000000.tar.gz"]})
+    shutil.copy(served / "theory_40000000.tar.gz", served / "theory_270.tar.gz")
+    index = json.dumps({"files": ["theory_40000000.tar.gz", "theory_270.tar.gz"]})
     (served / world.profile["theory_index"]).write_text(index)
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=served)
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
@@ -92,6 +93,7 @@ def test_a_theory_is_downloaded_only_where_the_network_is_allowed(world):
         profile = world.profile | {"theory_urls": [f"http://127.0.0.1:{server.server_port}/"]}
         with pytest.raises(MissingResource):
             SimuLoader(profile).check_theoryID(40000000)
+        assert DownloadingLoader(profile).check_theoryID(270).path == world.theory
         theory = DownloadingLoader(profile).check_theoryID(40000000)
         server.shutdown()
     assert (theory.path / "fastkernel/FK_TOY_DIS.dat").is_file()
