@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
+from validphys.covmats import covmat_from_systematics
 
+from validphys_simu.data.legacy import legacy_commondata
 from validphys_simu.kfactors import DatasetFactors, formats
 from validphys_simu.parameters import Parameter
 from validphys_simu.runcard import read_fit_card, schema
@@ -18,7 +20,10 @@ def examples(page, language):
     return re.findall(f"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize("example", examples("runcard.md", "yaml"), ids=lambda text: text[:20])
+CARDS = [text for page in ("runcard", "closure", "data") for text in examples(f"{page}.md", "yaml")]
+
+
+@pytest.mark.parametrize("example", CARDS, ids=lambda text: text[:20])
 def test_runcard_examples_are_valid(write, example):
     assert read_fit_card(write(example)).keys() == yaml.safe_load(example).keys()
 
@@ -37,3 +42,13 @@ def test_the_kfactor_examples_give_the_stated_values(write, tmp_path):
     assert toy.injection("EFT_LO", point, order=2) == pytest.approx([1.26, 1.16])
     ratios = formats.read_cfactor(write(examples("kfactors.md", "text")[0], "CF_W_TOY.dat"))
     np.testing.assert_allclose(ratios, [-4, 10])
+
+
+def test_the_legacy_example_has_the_stated_uncertainties(write):
+    data, systypes = examples("data.md", "text")
+    write(systypes, "SYSTYPE_MY_TTZ_DEFAULT.dat")
+    loaded = legacy_commondata(write(data, "DATA_MY_TTZ.dat")).load()
+    luminosity = 0.02 * np.array([0.8, 0.2])
+    expected = np.diag([0.05**2 + 0.04**2, 0.03**2 + 0.01**2]) + np.outer(luminosity, luminosity)
+    found = covmat_from_systematics(loaded, None, use_weights_in_covmat=False)
+    np.testing.assert_allclose(found, expected)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
@@ -82,21 +83,45 @@ theory: {theoryid: 200}
 genrep: false
 """
 
+CLOSURE = """
+dataset_inputs:
+- {dataset: HERACOMBCCEP, frac: 0.75}
+- {dataset: ATLAS_TTBARZ_13TEV_TOTAL, simu_fac: EFT_LO, contamination: EFT_LO,
+   use_fixed_predictions: True}
+simu_parameters:
+- {name: OtG, scale: 1, initialisation: {type: gaussian, mean: 0, std_dev: 1}}
+fixed_pdf_fit: True
+load_weights_from_fit: ./published
+closuretest:
+  filterseed: 0
+  fakedata: true
+  fakepdf: nnpdf40-like
+  fakenoise: false
+  errorsize: 1.0
+  rancutprob: 1.0
+  contamination_parameters: [{name: OtG, value: 0.7}]
+theory: {theoryid: 200}
+genrep: false
+"""
+
 
 @pytest.fixture(scope="module")
 def fits(shared_data, tmp_path_factory):
-    """A folder with both fits. The second freezes the PDFs of the first."""
+    """`library` freezes the PDFs of `july`, and `closure` those of a fit by SIMUnet itself."""
     folder = tmp_path_factory.mktemp("simunet")
     profile = yaml.safe_load(Path(os.environ["NNPDF_PROFILE_PATH"]).read_text())
     profile["data_path"] = [str(shared_data / "commondata/legacy")]
     (folder / "nnprofile.yaml").write_text(yaml.safe_dump(profile))
     (folder / "july.yaml").write_text(JULY_2025 + COMMON)
     (folder / "library.yaml").write_text(RELEASE_2026 + COMMON)
+    (folder / "closure.yaml").write_text(CLOSURE + COMMON)
+    (folder / "published").symlink_to(shared_data / "fits/quick")
     # One process, so that TensorFlow is imported once.
     script = """
 from n3fit_simu.cli import main
-for card in ("july.yaml", "library.yaml"):
-    for command in (["check", card], ["setup", card], ["fit", card, "1", "-r", "2"]):
+ranges = {"july.yaml": ("1", "2"), "library.yaml": ("1", "2"), "closure.yaml": ("1000", "1000")}
+for card, (first, last) in ranges.items():
+    for command in (["check", card], ["setup", card], ["fit", card, first, "-r", last]):
         assert main(command) == 0, command
 """
     environment = os.environ | {"NNPDF_PROFILE_PATH": str(folder / "nnprofile.yaml")}
@@ -110,6 +135,10 @@ def replica_file(fits, fit, number, name):
 
 def coefficient(fits, fit, number, name="OtG"):
     return pd.read_csv(replica_file(fits, fit, number, "bsm_fac.csv"), index_col=0)[name].item()
+
+
+def grid(path):
+    return np.array(yaml.load(path.read_text(), yaml.CBaseLoader)["pdfgrid"], dtype=float)
 
 
 def test_a_july_2025_card_fits_a_coefficient_for_each_replica(fits):
@@ -133,14 +162,10 @@ def test_a_july_2025_card_is_split_by_its_frac(fits):
 def test_a_2026_card_keeps_each_replicas_pdf(fits):
     for number in (1, 2):
         frozen, source = (
-            yaml.load(
-                replica_file(fits, fit, number, f"{fit}.exportgrid").read_text(), yaml.CBaseLoader
-            )
+            grid(replica_file(fits, fit, number, f"{fit}.exportgrid"))
             for fit in ("library", "july")
         )
-        assert pd.DataFrame(frozen["pdfgrid"]).astype(float).values == pytest.approx(
-            pd.DataFrame(source["pdfgrid"]).astype(float).values, rel=1e-5, abs=1e-6
-        )
+        np.testing.assert_allclose(frozen, source, rtol=1e-5, atol=1e-6)
     assert coefficient(fits, "library", 1) != coefficient(fits, "library", 2)
 
 
@@ -154,3 +179,13 @@ def test_two_coefficients_fit_two_points_exactly(fits, shared_data):
     shift = sum(coefficient(fits, "library", 1, op) * block[op][0] for op in ("OtG", "Opt"))
     prediction = simu["SM_fixed"][0] * (1 + shift / block["SM"][0])
     assert prediction == pytest.approx(float(row.split()[5]), rel=1e-5)
+
+
+def test_a_frozen_simunet_fit_keeps_its_pdf(fits):
+    ours = grid(replica_file(fits, "closure", 1000, "closure.exportgrid"))
+    published = grid(replica_file(fits, "published", 1000, "quick.exportgrid"))
+    np.testing.assert_allclose(ours, published, rtol=0, atol=1e-4)
+
+
+def test_a_level_0_closure_test_returns_the_injected_value(fits):
+    assert coefficient(fits, "closure", 1000) == pytest.approx(0.7, rel=1e-6)
