@@ -46,6 +46,7 @@ trvlseed: 1
 nnseed: 2
 mcseed: 3
 genrep: true
+save: weights.h5  # for fixed-PDF fits, through load_weights_from_fit
 
 # The hyperparameters of NNPDF4.0.
 parameters:
