@@ -40,7 +40,24 @@ def _run(arguments: argparse.Namespace) -> None:
     card, folder = _card_and_folder(arguments)
     from n3fit_simu.run import run
 
-    run(card, folder, arguments.replicas, arguments.engine, arguments.with_fixed_pdf)
+    switches = (arguments.with_fixed_pdf, arguments.posterior)
+    run(card, folder, arguments.replicas, arguments.engine, *switches)
+
+
+def _coverage(arguments: argparse.Namespace) -> None:
+    card = find_card(arguments.card)
+    folder = (arguments.output or Path(f"{card.stem}_coverage")).resolve()
+    from n3fit_simu.coverage import measure_coverage
+
+    print(measure_coverage(card, folder, arguments.closures, arguments.replicas))
+
+
+def _project(arguments: argparse.Namespace) -> None:
+    card, output = find_card(arguments.card), arguments.output or Path("projections")
+    from validphys_simu.theory import project
+
+    print(*project(card, output), sep="\n")
+    print(f"Add {output.resolve()} to data_path in your nnpdf profile to use them.")
 
 
 def _check(arguments: argparse.Namespace) -> int:
@@ -136,6 +153,22 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument(
         "--with-fixed-pdf", action="store_true", help="also fit at fixed PDF, and compare"
     )
+    run.add_argument(
+        "--posterior",
+        action=argparse.BooleanOptionalAction,
+        help="also give the Bayesian posterior (default: if simu_order is above 1)",
+    )
+    study_folder = "the study's folder (default: CARD_coverage)"
+    coverage = command(
+        _coverage, "coverage", "count how often a closure test's bounds hold", True, study_folder
+    )
+    for flags, default, text in (
+        (("-c", "--closures"), 50, "independent closure fits"),
+        (("-n", "--replicas"), 20, "replicas of each"),
+    ):
+        coverage.add_argument(
+            *flags, metavar="N", type=_count, default=default, help=f"{text} (default: {default})"
+        )
     command(_check, "check", "validate a runcard, without fitting or downloading", True)
     command(_setup, "setup", "prepare a fit's folder, as vp-setupfit does", True, fit_folder)
     fit = command(_fit, "fit", "fit replicas, as n3fit does", True, fit_folder)
@@ -156,6 +189,13 @@ def _parser() -> argparse.ArgumentParser:
         _theory, "theory", "build the built-in theory if needed, and print its folder"
     ).add_argument(
         "theoryid", nargs="?", default="builtin", help="builtin, or for example builtin-as0.116"
+    )
+    command(
+        _project,
+        "project",
+        "write pseudodata, tables and K-factors for a future measurement",
+        True,
+        "the folder to write to (default: projections)",
     )
     for sub in (run, fit):
         sub.add_argument(

@@ -11,7 +11,7 @@ from validphys.core import PDF
 
 from n3fit_simu.batched.chi2 import Split
 from n3fit_simu.measurements import Draws, Measurements
-from n3fit_simu.theories import Theories
+from n3fit_simu.theories import FrozenPredictions, Theories
 from validphys_simu.inference.directions import find_directions
 from validphys_simu.inference.likelihood import CoefficientLikelihood
 from validphys_simu.inference.minimum import excess, minimum
@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 # In χ², so one conditional standard deviation of a single parameter.
 MAX_EXCESS = 1.0
+_MOST_STEPS, _LAST_STEP = 20, 1e-7  # the step as a part of the range of the tables
 
 # Coefficients (replica, parameter) → SM predictions (replica, point), at each replica's PDF.
 # They vary only with the parameters inside the tables.
@@ -54,10 +55,9 @@ class Coefficients:
     def central_likelihood(self) -> CoefficientLikelihood:
         """Of all the central data, at the t0 PDF."""
         data = self.measurements
-        predictions = data.t0_predictions[None, None]
+        sm: SMPredictions = lambda _: data.t0_predictions[None]  # noqa: E731
         if self.theories.table_parameters:
-            predictions = self.theories.predictions(data.datasets, self.t0_set, central_only=True)
-        sm = self._interpolated(predictions)
+            sm = self.theories.predictions(data.datasets, self.t0_set, central_only=True)
         return next(self.likelihoods(sm, self._typical, data.central[None], data.whole_split))
 
     @cached_property
@@ -90,7 +90,7 @@ class Coefficients:
         analytic = None
         is_analytic = [isinstance(p.initialisation, Analytic) for p in self.priors.parameters]
         if self and (self.logs_analytic or any(is_analytic)):
-            sm = self._interpolated(self._analytic_predictions(draws))
+            sm = self._analytic_predictions(draws)
             analytic = self.optima(sm, draws, split)
             if self.logs_analytic:
                 self._log_solutions(analytic, sm, draws, split)
@@ -98,10 +98,20 @@ class Coefficients:
 
     def optima(self, sm: SMPredictions, draws: Draws, split: Split) -> np.ndarray:
         """The coefficients that fit each replica's training data best, (replica, parameter)."""
-        typical = self._typical.repeat(len(draws.numbers), axis=0)
-        likelihoods = self.likelihoods(sm, typical, draws.data, split)
-        each = zip(likelihoods, self.prior_centres(draws), typical, strict=True)
-        return np.array([minimum(found, self.priors, *rest) for found, *rest in each])
+        values, centres = (
+            self._typical.repeat(len(draws.numbers), axis=0),
+            self.prior_centres(draws),
+        )
+        in_tables = self.theories.table_parameters
+        # Gauss-Newton steps, as the likelihood is linearised in the parameters inside the tables.
+        for _ in range(_MOST_STEPS):
+            near = values
+            each = zip(self.likelihoods(sm, near, draws.data, split), centres, near, strict=True)
+            values = np.array([minimum(found, self.priors, *rest) for found, *rest in each])
+            moved = abs(values - near).max(axis=0)
+            if all(moved[index] <= _LAST_STEP * np.ptp(nodes) for index, nodes, _ in in_tables):
+                break
+        return values
 
     def excesses(
         self, values: np.ndarray, sm: SMPredictions, draws: Draws, split: Split
@@ -165,24 +175,21 @@ class Coefficients:
             slopes[:, row] = change / (2 * step[index])
         return slopes
 
-    def _interpolated(self, predictions: np.ndarray) -> SMPredictions:
-        return lambda values: self.theories.interpolate(predictions, values)
-
     @cached_property
-    def _analytic_members(self) -> np.ndarray:
+    def _analytic_members(self) -> FrozenPredictions:
         return self.theories.predictions(
             self.measurements.datasets,
             self.analytic_pdf or self.t0_set,
             central_only=not self.analytic_pdf,
         )
 
-    def _analytic_predictions(self, draws: Draws) -> np.ndarray:
+    def _analytic_predictions(self, draws: Draws) -> SMPredictions:
         """Replica N takes member N of a Monte Carlo set. Other sets, or none, have no replicas."""
         members, pdf = self._analytic_members, self.analytic_pdf
         if pdf is None or len(pdf) == 1 or pdf.error_type != "replicas":
-            return members[:, [0] * len(draws.numbers)]
+            return members.of_members([0] * len(draws.numbers))
         # A start need not be unique, so spare replicas go round the set again.
-        return members[:, [(number - 1) % (len(pdf) - 1) + 1 for number in draws.numbers]]
+        return members.of_members([(number - 1) % (len(pdf) - 1) + 1 for number in draws.numbers])
 
     def _log_solutions(
         self, values: np.ndarray, sm: SMPredictions, draws: Draws, split: Split

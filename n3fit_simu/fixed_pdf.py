@@ -19,6 +19,7 @@ from n3fit_simu.problem import ProblemBuilder
 from n3fit_simu.simultaneous import SimultaneousFit
 from n3fit_simu.writer import FittedBatch, FittedReplica
 from validphys_simu.inference.priors import Priors
+from validphys_simu.parameters import Constant
 from validphys_simu.pdfs import FolderPDF
 
 
@@ -58,12 +59,14 @@ class FixedPDFFit:
 
         coefficients, measurements = self._builder.coefficients, self._builder.measurements
         frozen = FittedPDF(pdf, len(replicas))
-        sm = coefficients.theories.predictions(measurements.datasets, frozen)[0]
-        values = coefficients.optima(lambda _: sm, draws, split)
-        chi2 = measurements.chi2_per_point(
-            coefficients.predictions(lambda _: sm, values), draws, split
-        )
-        vetoes = coefficients.vetoes(values, np.zeros(len(values)), step=1e-6)
+        sm = coefficients.theories.predictions(measurements.datasets, frozen)
+        values = coefficients.optima(sm, draws, split)
+        chi2 = measurements.chi2_per_point(coefficients.predictions(sm, values), draws, split)
+        # Only the steps in a parameter inside the tables can fall short.
+        excesses = np.zeros(len(values))
+        if coefficients.theories.table_parameters:
+            excesses = coefficients.excesses(values, sm, draws, split)
+        vetoes = coefficients.vetoes(values, excesses, step=1e-6)
         for replica, own_values, own_chi2, veto in zip(replicas, values, chi2, vetoes, strict=True):
             replica.coefficients, replica.chi2 = own_values, own_chi2
             replica.veto = replica.veto or veto
@@ -88,9 +91,16 @@ class FixedPDFFit:
 
 
 def _at_standard_model(builder: ProblemBuilder) -> ProblemBuilder:
+    """Free parameters are held at zero, and those in the tables at the runcard's own theory."""
+    parameters = builder.coefficients.priors.parameters
+    values = [0.0] * len(parameters)
+    for index, nodes, theories in builder.coefficients.theories.table_parameters:
+        values[index] = nodes[theories.index(0)] if 0 in theories else sum(nodes) / len(nodes)
     held = [
-        dataclasses.replace(parameter, fixed=parameter.fixed or 0.0)
-        for parameter in builder.coefficients.priors.parameters
+        dataclasses.replace(
+            p, fixed=value if p.fixed is None else p.fixed, initialisation=Constant()
+        )
+        for p, value in zip(parameters, values, strict=True)
     ]
     coefficients = dataclasses.replace(
         builder.coefficients, priors=Priors(held), logs_analytic=False

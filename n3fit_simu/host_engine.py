@@ -157,9 +157,9 @@ class HostFit:
             return np.zeros(len(values)), [None] * len(values)
         if bound := self.options["boundary_condition"]:
             pdf.register_boundary(bound["unpolarized_bc"])
-        sm = coefficients.theories.predictions(measurements.datasets, pdf)[0]
+        sm = coefficients.theories.predictions(measurements.datasets, pdf)
         split = measurements.chi2.split(draws.masks)
-        excesses = coefficients.excesses(values, lambda _: sm, draws, split)
+        excesses = coefficients.excesses(values, sm, draws, split)
         return excesses, coefficients.vetoes(values, excesses, step=0.0)
 
     def _hyperparameters(self, replica: int) -> Any:

@@ -2,24 +2,24 @@
 
 import logging
 import math
+import shutil
 from pathlib import Path
 from typing import Any
 
 from validphys.utils import yaml_safe
 
-from n3fit_simu import evolve, postfit, steps
+from n3fit_simu import evolve, posterior, postfit, steps
 from n3fit_simu.engines import choose_engine
 from n3fit_simu.folders import finished_replicas
+from n3fit_simu.marginal import sensitive_datasets
 from validphys_simu.compare import write_fit_report
 from validphys_simu.errors import InputError, SimuError
 from validphys_simu.files import written_whole
-from validphys_simu.fits import fit_bounds
+from validphys_simu.fits import StoredFit
 from validphys_simu.inference.bounds import shift_and_broadening
-from validphys_simu.inference.directions import Direction
 from validphys_simu.inference.spreadsheet import write_csv
 from validphys_simu.inference.summary import bounds_text
-from validphys_simu.record import read_record
-from validphys_simu.runcard import read_fit_card
+from validphys_simu.runcard import read_fit_card, setting
 
 log = logging.getLogger(__name__)
 
@@ -35,29 +35,50 @@ def run(
     n_replicas: int,
     engine: str | None = None,
     with_fixed_pdf: bool = False,
+    with_posterior: bool | None = None,
 ) -> None:
+    """By default there is a posterior if the card keeps terms beyond linear order."""
     given = read_fit_card(card)
     choose_engine(given, engine)
-    if with_fixed_pdf and (given.get("fixed_pdf_fit") or "simu_parameters" not in given):
-        raise InputError(
-            f"--with-fixed-pdf needs 'simu_parameters' in {card}, and no 'fixed_pdf_fit'."
-        )
-    deliver(card, folder, n_replicas, engine)
-    reference = None
+    frozen = given | {"fixed_pdf_fit": True}
     if with_fixed_pdf:
-        reference = deliver_variant(
-            given | {"fixed_pdf_fit": True}, folder, "fixed_pdf", n_replicas
-        )
+        if given.get("fixed_pdf_fit") or "simu_parameters" not in given:
+            raise InputError(
+                f"--with-fixed-pdf needs 'simu_parameters' in {card}, and no 'fixed_pdf_fit'."
+            )
+        choose_engine(frozen, None)
+    if with_posterior is None:
+        with_posterior = "simu_parameters" in given and given.get("simu_order", 1) > 1
+    elif with_posterior and "simu_parameters" not in given:
+        raise InputError(f"--posterior needs 'simu_parameters' in {card}.")
+
+    deliver(card, folder, n_replicas, engine)
+    reference = deliver_variant(frozen, folder, "fixed_pdf", n_replicas) if with_fixed_pdf else None
+    for fit in filter(None, (folder, reference)):
+        # One from an earlier run may rest on other replicas.
+        posterior.discard_posterior(fit)
+        if with_posterior and (problems := _add_posterior(fit, n_replicas, engine)):
+            log.warning(f"{fit.name} has no posterior. {' '.join(problems)}")
     text = _save_bounds(folder, reference)
     log.info("Writing the report.")
     write_fit_report(folder, folder / "report", reference)
     print(f"\n{text}\n\nReport: {folder / 'report' / 'index.html'}")
 
 
-def deliver(card: Path, folder: Path, n_replicas: int, engine: str | None = None) -> None:
+def deliver(
+    card: Path,
+    folder: Path,
+    n_replicas: int,
+    engine: str | None = None,
+    data_of: Path | None = None,
+) -> None:
     """Set up, fit until enough replicas pass postfit's vetoes, evolve them, and run postfit."""
     given = read_fit_card(card)
     steps.set_up(card, folder)
+    if data_of and setting(given, "fakedata"):
+        # The noise of closure data depends on the list of datasets.
+        for dataset in (folder / "filter").iterdir():
+            shutil.copytree(data_of / "filter" / dataset.name, dataset, dirs_exist_ok=True)
     evolve.require_evolution(given)
     available = steps.available_replicas(given)
     if n_replicas > available:
@@ -78,9 +99,14 @@ def deliver(card: Path, folder: Path, n_replicas: int, engine: str | None = None
         if passing >= n_replicas:
             break
         if last == available or passing + 1 < _LOWEST_YIELD * len(fitted):
+            advice = f"More 'epochs' or 'stopping_patience' in {card} usually help."
+            if last == available:
+                advice = f"{card} freezes or loads no more PDFs, so ask for fewer with -n."
+            elif vetoes.most_common(1)[0][0] == "constraints":
+                advice = f"Raise the 'penalty' of the 'simu_constraints' in {card}."
             raise SimuError(
-                f"Only {verdict}, and {n_replicas} were asked for. More 'epochs' or "
-                f"'stopping_patience' in {card} usually help. The replicas are in {folder}/nnfit."
+                f"Only {verdict}, and {n_replicas} were asked for. {advice} "
+                f"The replicas are in {folder}/nnfit."
             )
         wanted = last + math.ceil((n_replicas - passing) * _SPARE * len(fitted) / max(passing, 1))
     log.info("Evolving the replicas.")
@@ -88,27 +114,52 @@ def deliver(card: Path, folder: Path, n_replicas: int, engine: str | None = None
     postfit.run_postfit(folder, n_replicas)
 
 
-def deliver_variant(card: dict[str, Any], folder: Path, label: str, n_replicas: int) -> Path:
-    """A fit of an edited card, inside the folder of the fit that needs it."""
+def deliver_variant(
+    card: dict[str, Any], folder: Path, label: str, n_replicas: int, engine: str | None = None
+) -> Path:
+    """A fit of an edited card, inside the folder of the fit that needs it, and on its data."""
     variant = folder / f"{folder.name}_{label}"
     with written_whole(variant.with_suffix(".yml")) as draft:
         yaml_safe.dump(card, draft)
     log.info(f"Making the companion fit {variant.name}.")
-    deliver(variant.with_suffix(".yml"), variant, n_replicas)
+    deliver(variant.with_suffix(".yml"), variant, n_replicas, engine, data_of=folder)
     return variant
+
+
+def _add_posterior(folder: Path, n_replicas: int, engine: str | None) -> list[str]:
+    """Returns what prevented it."""
+    card = folder / "filter.yml"
+    given = read_fit_card(card)
+    is_frozen = bool(given.get("fixed_pdf_fit"))
+    coefficients = steps.provide("simu_coefficients", card, folder, [1])
+    if reason := posterior.obstacle(coefficients, is_frozen):
+        return [reason]
+    source = folder
+    if posterior.needs_companion(coefficients, is_frozen):
+        left_out = [dataset.name for dataset in sensitive_datasets(coefficients.measurements)]
+        companion = posterior.companion_card(given, left_out)
+        source = deliver_variant(companion, folder, "conservative", n_replicas, engine)
+    return posterior.save_posterior(coefficients, folder, source)
 
 
 def _save_bounds(folder: Path, reference: Path | None) -> str:
     """Write bounds.csv, and return what to show."""
-    bounds = fit_bounds(folder)
-    write_csv(bounds, folder / "bounds.csv")
-    if bounds.empty:
+    fit = StoredFit(folder)
+    write_csv(fit.bounds, folder / "bounds.csv")
+    if fit.bounds.empty:
         return "The runcard has no parameters, so there are no bounds."
-    text = bounds_text(bounds, [Direction(**d) for d in read_record(folder).get("directions", ())])
-    if reference is None:
-        return text
-    change = shift_and_broadening(bounds, fit_bounds(reference))
-    write_csv(change, folder / "broadening.csv")
-    formats = {"shift": "{:+.2g}".format} | dict.fromkeys(change.columns[2:], "{:+.0%}".format)
-    table = change.to_string(index=False, formatters=formats, na_rep="")
-    return f"{text}\n\nWith the PDF fixed:\n{_save_bounds(reference, None)}\n\n{table}"
+    parts = [bounds_text(fit.bounds, fit.directions)]
+    if fit.posterior_bounds is not None:
+        parts.append(bounds_text(fit.posterior_bounds if fit.is_linear else fit.replica_bounds))
+    if fit.warnings:
+        parts.append("\n".join(fit.warnings))
+    if reference is not None:
+        other = StoredFit(reference)
+        # A posterior's width is not comparable with a spread of replicas.
+        pair = [f.bounds if fit.method == other.method else f.replica_bounds for f in (fit, other)]
+        change = shift_and_broadening(*pair)
+        write_csv(change, folder / "broadening.csv")
+        formats = {"shift": "{:+.2g}".format} | dict.fromkeys(change.columns[2:], "{:+.0%}".format)
+        parts.append(f"With the PDF fixed:\n{_save_bounds(reference, None)}")
+        parts.append(change.to_string(index=False, formatters=formats, na_rep=""))
+    return "\n\n".join(parts)

@@ -1,15 +1,38 @@
 """The theories that a fit needs: the runcard's own, and those of parameters inside the tables."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+from validphys.convolution import OP
 from validphys.core import PDF, DataSetInput, DataSetSpec, TheoryIDSpec
 
 from validphys_simu.errors import InputError
 from validphys_simu.inference.interpolation import TableParameter, theory_shares
 from validphys_simu.loader import SimuLoader
 from validphys_simu.parameters import Parameter
-from validphys_simu.predictions import sm_predictions_of
+from validphys_simu.predictions import operand_predictions
+
+
+class FrozenPredictions(NamedTuple):
+    """The SM predictions of given PDFs, as a function of the parameters inside the tables."""
+
+    operations: list[str]
+    operands: list[list[np.ndarray]]  # (theory, member, point), for each table of each dataset
+    table_parameters: tuple[TableParameter, ...]
+
+    def __call__(self, coefficients: np.ndarray) -> np.ndarray:
+        """(member, parameter) → (member, point). As in training, ratios follow interpolation."""
+        shares = theory_shares(self.table_parameters, coefficients).items()
+
+        def interpolated(operand: np.ndarray) -> np.ndarray:
+            return sum(np.reshape(share, (-1, 1)) * operand[theory] for theory, share in shares)
+
+        each = zip(self.operations, self.operands, strict=True)
+        return np.hstack([OP[name](*map(interpolated, operands)) for name, operands in each])
+
+    def of_members(self, members: Sequence[int]) -> "FrozenPredictions":
+        return self._replace(operands=[[o[:, members] for o in own] for own in self.operands])
 
 
 class Theories:
@@ -58,19 +81,13 @@ class Theories:
 
     def predictions(
         self, datasets: Sequence[DataSetSpec], pdf: PDF, central_only: bool = False
-    ) -> np.ndarray:
-        """SM predictions, (theory, member, point)."""
-        return np.array(
-            [
-                np.hstack(
-                    [sm_predictions_of(d, pdf, central_only) for d in self.datasets(datasets, k)]
-                )
-                for k in range(len(self.specs))
-            ]
-        )
-
-    def interpolate(self, predictions: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-        """(theory, replica, point) → (replica, point). Good for starts and scales: unlike the
-        fit, it interpolates a ratio and not its two tables."""
-        shares = theory_shares(self.table_parameters, coefficients)
-        return sum(np.reshape(share, (-1, 1)) * predictions[k] for k, share in shares.items())
+    ) -> FrozenPredictions:
+        by_theory = [
+            [operand_predictions(d, pdf, central_only) for d in self.datasets(datasets, theory)]
+            for theory in range(len(self.specs))
+        ]
+        operands = [
+            [np.array(operand) for operand in zip(*dataset, strict=True)]
+            for dataset in zip(*by_theory, strict=True)
+        ]
+        return FrozenPredictions([d.op for d in datasets], operands, self.table_parameters)

@@ -19,6 +19,7 @@ from validphys_simu.parameters import Parameter
 from validphys_simu.record import read_record
 from validphys_simu.runcard import injected_by, parameters_of, read_stored_card, setting
 from validphys_simu.textfiles import read_text
+from validphys_simu.theory.settings import alphas_of, is_builtin
 
 COEFFICIENT_FILES = ("bsm_fac.csv", "simuweight.json")
 MAX_REPLICA_FILE_MEGABYTES = 20
@@ -158,6 +159,10 @@ class StoredFit:
         if parameter.theories:
             source_theory = setting(self.card, "faketheoryid") or setting(self.card, "theoryid")
             nodes = {node.theoryid: node.value for node in parameter.theories}
+            if all(map(is_builtin, [source_theory, *nodes])) and all(
+                alphas_of(str(name)) == value for name, value in nodes.items()
+            ):
+                nodes[source_theory] = alphas_of(source_theory)
             return nodes.get(source_theory, math.nan) if self.is_closure else math.nan
         operators = parameter.linear_combination
         for source in injected:
