@@ -87,6 +87,7 @@ def _compare(arguments: argparse.Namespace) -> None:
     from validphys_simu.compare import compare_fits
 
     switches = {name: getattr(arguments, name) for name in _COMPARISON_SWITCHES}
+    switches["norm_threshold"] = arguments.norm_threshold
     output = arguments.output or Path("output")
     print(f"Report: {compare_fits(arguments.fit, arguments.reference, output, **switches)}")
 
@@ -185,6 +186,9 @@ def _parser() -> argparse.ArgumentParser:
         compare.add_argument(name, metavar=name.upper(), help="a fit's folder or name")
     for name, text in _COMPARISON_SWITCHES.items():
         compare.add_argument(f"--{name}", action="store_true", help=text)
+    compare.add_argument(
+        "--norm_threshold", metavar="X", type=float, help="regularise the covariance matrices"
+    )
     command(
         _theory, "theory", "build the built-in theory if needed, and print its folder"
     ).add_argument(

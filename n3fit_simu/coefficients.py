@@ -10,11 +10,12 @@ import numpy as np
 from validphys.core import PDF
 
 from n3fit_simu.batched.chi2 import Split
+from n3fit_simu.convergence import allowed_shortfall, shortfall
 from n3fit_simu.measurements import Draws, Measurements
 from n3fit_simu.theories import FrozenPredictions, Theories
 from validphys_simu.inference.directions import find_directions
 from validphys_simu.inference.likelihood import CoefficientLikelihood
-from validphys_simu.inference.minimum import excess, minimum
+from validphys_simu.inference.minimum import minimum
 from validphys_simu.inference.priors import Priors
 from validphys_simu.inference.scaling import combination_scaling
 from validphys_simu.inference.starts import starting_values, typical_start
@@ -24,8 +25,6 @@ from validphys_simu.record import update_record
 
 log = logging.getLogger(__name__)
 
-# In χ², so one conditional standard deviation of a single parameter.
-MAX_EXCESS = 1.0
 _MOST_STEPS, _LAST_STEP = 20, 1e-7  # the step as a part of the range of the tables
 
 # Coefficients (replica, parameter) → SM predictions (replica, point), at each replica's PDF.
@@ -116,19 +115,19 @@ class Coefficients:
     def excesses(
         self, values: np.ndarray, sm: SMPredictions, draws: Draws, split: Split
     ) -> np.ndarray:
-        """How far each replica's training χ² lies above the lowest that its PDF allows."""
+        """How far each replica is from the best that its PDF allows, in its training χ²."""
         if not self.priors.free.any():
             return np.zeros(len(values))
         likelihoods = self.likelihoods(sm, values, draws.data, split)
         each = zip(likelihoods, values, self.prior_centres(draws), strict=True)
-        return np.array([excess(found, self.priors, *rest) for found, *rest in each])
+        return np.array([shortfall(found, self.priors, *rest) for found, *rest in each])
 
     def vetoes(self, values: np.ndarray, excesses: np.ndarray, step: float) -> list[str | None]:
         """Why a replica must not count. `step` is about how far a weight moves in an epoch."""
         if not self:
             return [None] * len(values)
         broken = self.priors.vetoed(values, resolution=3 * step * abs(self.matrix).sum(axis=1))
-        allowed = max(MAX_EXCESS, self.priors.free.sum() / 2)
+        allowed = allowed_shortfall(self.priors.free.sum())
         return [
             "constraints" if breaks else None if above <= allowed else "coefficients not converged"
             for breaks, above in zip(broken, excesses, strict=True)

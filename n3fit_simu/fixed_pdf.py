@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
+from n3fit.stopping import POS_BAD
 from validphys.convolution import FK_FLAVOURS
 from validphys.pdfbases import evolution
 
@@ -18,6 +19,7 @@ from n3fit_simu.measurements import Draws
 from n3fit_simu.problem import ProblemBuilder
 from n3fit_simu.simultaneous import SimultaneousFit
 from n3fit_simu.writer import FittedBatch, FittedReplica
+from validphys_simu.fits import read_json
 from validphys_simu.inference.priors import Priors
 from validphys_simu.parameters import Constant
 from validphys_simu.pdfs import FolderPDF
@@ -50,12 +52,7 @@ class FixedPDFFit:
             first = self._first_stage(draws, split, report, checkpoints)
             pdf, replicas = first.pdf, first.replicas
         else:
-            pdf, grids = (
-                self._members(draws.numbers) if self._set else self._networks(draws.numbers)
-            )
-            replicas = [
-                FittedReplica(np.zeros(0), np.zeros(3), None, evolved_grid=g) for g in grids
-            ]
+            pdf, replicas = (self._members if self._set else self._networks)(draws.numbers)
 
         coefficients, measurements = self._builder.coefficients, self._builder.measurements
         frozen = FittedPDF(pdf, len(replicas))
@@ -72,7 +69,7 @@ class FixedPDFFit:
             replica.veto = replica.veto or veto
         return FittedBatch("fixed PDF", draws, pdf, replicas, time.monotonic() - began)
 
-    def _members(self, numbers: Sequence[int]) -> tuple[PDFValues, list[Path | None]]:
+    def _members(self, numbers: Sequence[int]) -> tuple[PDFValues, list[FittedReplica]]:
         assert self._set
         pdf = self._set
 
@@ -80,14 +77,23 @@ class FixedPDFFit:
             with self._reading:
                 return _all_members(pdf, tuple(x), self._q0)[numbers]
 
-        return at, [self._set.member_path(number) for number in numbers]
+        return at, [_frozen(pdf.member_path(number)) for number in numbers]
 
-    def _networks(self, numbers: Sequence[int]) -> tuple[PDFValues, list[Path | None]]:
+    def _networks(self, numbers: Sequence[int]) -> tuple[PDFValues, list[FittedReplica]]:
         architecture = self._builder.architecture
-        files = architecture.replica_files or {}
-        # Beside its weights, so that grid and network are the same replica's.
-        grids = [next(files[n].parent.glob("*.dat"), None) if files else None for n in numbers]
-        return self._builder.pdf_values(architecture.initial_weights(numbers)), grids
+        files = architecture.replica_files
+        replicas = [_from_fit(files[n].parent) if files else _frozen(None) for n in numbers]
+        return self._builder.pdf_values(architecture.initial_weights(numbers)), replicas
+
+
+def _frozen(grid: Path | None, veto: str | None = None) -> FittedReplica:
+    return FittedReplica(np.zeros(0), np.zeros(3), veto, evolved_grid=grid)
+
+
+def _from_fit(folder: Path) -> FittedReplica:
+    """The grid and the verdict lie beside the weights, so they are the same replica's."""
+    failed = any(read_json(path).get("pos_state") == POS_BAD for path in folder.glob("*.json"))
+    return _frozen(next(folder.glob("*.dat"), None), "a veto in the loaded fit" if failed else None)
 
 
 def _at_standard_model(builder: ProblemBuilder) -> ProblemBuilder:

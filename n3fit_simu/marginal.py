@@ -18,6 +18,8 @@ from validphys_simu.inference.minimum import minimum
 from validphys_simu.inference.priors import Priors
 from validphys_simu.polynomial import Polynomial
 
+_MOST_STEPS, _LAST_STEP = 30, 1e-3  # the step as a part of the data's uncertainty
+
 
 def sensitive_datasets(measurements: Measurements) -> list[DataSetSpec]:
     """Those with a point that depends on the coefficients."""
@@ -67,21 +69,30 @@ class LeftOut:
     def likelihood(
         self, members: np.ndarray, priors: Priors, deviations: np.ndarray | None = None
     ) -> CoefficientLikelihood:
-        """`members` come from `at_members`. Other `deviations` may stand in for their own."""
+        """`members` come from `at_members`. Other `deviations` may stand in for their own.
+
+        T_SM·K is linearised in the PDFs around the joint best fit, which Gauss-Newton steps find.
+        The members' mean would not do, as the data can move T_SM far from it.
+        """
         if deviations is None:
             deviations = scaled_deviations([members])
-        residuals, sm = members.mean(axis=0)
+        # The mean of a few members is uncertain too.
+        of_residuals, of_sm = np.sqrt(1 + 1 / len(members)) * deviations.swapaxes(0, 1)
+        mean_residuals, mean_sm = members.mean(axis=0)
         kfactor = self.measurements.kfactor.at_points(self.points)
-        shift = Polynomial(kfactor.monomials, kfactor.terms * sm)
-
-        def with_factor(at: np.ndarray) -> CoefficientLikelihood:
-            spread = deviations[:, 0] - deviations[:, 1] * kfactor(at[None])
-            # The mean of a few members is uncertain too.
-            precision = _inverse(self._covariance + (1 + 1 / len(members)) * spread.T @ spread)
-            return CoefficientLikelihood(shift, precision, precision @ residuals)
-
-        # K multiplies the PDFs' errors. Wherever the data are fitted well it is about the same.
-        return with_factor(minimum(with_factor(np.zeros(len(priors.names))), priors))
+        moved, factor = np.zeros((2, len(self.points)))  # T_SM − its mean, and K − 1
+        for _ in range(_MOST_STEPS):
+            spread = of_residuals - of_sm * factor
+            precision = _inverse(self._covariance + spread.T @ spread)
+            shift = Polynomial(kfactor.monomials, kfactor.terms * (mean_sm + moved))
+            pull = precision @ (mean_residuals + moved * factor)
+            found = CoefficientLikelihood(shift, precision, pull)
+            best = minimum(found, priors)[None]
+            before, moved = moved, (spread @ (precision @ shift(best)[0] - pull)) @ of_sm
+            factor = kfactor(best)[0]
+            if np.all((moved - before) ** 2 <= _LAST_STEP**2 * np.diag(self._covariance)):
+                break
+        return found
 
 
 def scaled_deviations(fits: Sequence[np.ndarray]) -> np.ndarray:
