@@ -73,7 +73,7 @@ def performfit(
 
         def report(progress: Progress) -> None:
             stopped = progress.state.best.stop_epoch != NEVER
-            show(np.where(stopped, 1, progress.step / (epochs + 1)).sum())
+            show(np.where(stopped, 1, progress.state.point.step / (epochs + 1)).sum())
 
         show(0)
         draws, checkpoints = measurements.draw(numbers), batches.checkpoint_folder(folder, numbers)

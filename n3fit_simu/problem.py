@@ -218,9 +218,7 @@ class ProblemBuilder:
                 )
                 multipliers.append(np.tile(schedule, (len(kept_points(dataset)), 1)))
         sizes = [len(kept_points(dataset)) for dataset in self.positivity]
-        return Penalties(
-            np.eye(len(sizes)).repeat(sizes, axis=1), np.vstack(multipliers).T[..., None]
-        )
+        return Penalties(np.eye(len(sizes)).repeat(sizes, axis=1), np.vstack(multipliers).T)
 
     def _optimiser(self) -> Optimiser:
         given, network = self.architecture.parameters["optimizer"], self.architecture.network

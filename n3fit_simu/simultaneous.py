@@ -40,7 +40,7 @@ class SimultaneousFit:
             weights, inputs = self.builder.replicas(draws, split)
         fitted = self.engine.fit(weights, inputs, report, checkpoints)
         if retrained := np.count_nonzero(fitted.model):
-            log.info(f"{retrained} replicas were trained again, on a more exact model.")
+            log.info(f"{retrained} replicas finished their training on a more exact model.")
 
         model, coefficients = self.builder.exact_model, self.builder.coefficients
         weights = fitted.best.weights.astype(float)
@@ -92,7 +92,7 @@ class SimultaneousFit:
         )
 
     def _log(self, fitted: Fitted) -> dict:
-        history, side = fitted.history, int(self.builder.measurements.validated)
+        history, side = fitted.progress.history, int(self.builder.measurements.validated)
         return {
             min(int(period + 1) * PERIOD, self.engine.problem.stopping.epochs): {
                 "training_loss": history.training[period],

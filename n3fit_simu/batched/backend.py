@@ -52,18 +52,18 @@ def gradient(function: Callable, argument: Any) -> tuple[Any, Any]:
     return tape.gradient(value, argument), more
 
 
-def loop(start: Any, stop: Any, body: Callable, state: Any) -> Any:
-    """state = body(step, state) for each step, on the device."""
+def loop(count: Any, body: Callable, state: Any) -> Any:
+    """state = body(state), `count` times, on the device."""
     if USES_JAX:
-        return jax.lax.fori_loop(start, stop, body, state)
+        return jax.lax.fori_loop(0, count, lambda _, old: body(old), state)
 
     def advance(step: Any, old: Any) -> tuple:
-        new = tf.nest.map_structure(lambda n, o: tf.ensure_shape(n, o.shape), body(step, old), old)
+        new = tf.nest.map_structure(lambda n, o: tf.ensure_shape(n, o.shape), body(old), old)
         return step + 1, new
 
-    return tf.while_loop(
-        lambda step, _: step < stop, advance, (start, state), parallel_iterations=1
-    )[1]
+    return tf.while_loop(lambda step, _: step < count, advance, (0, state), parallel_iterations=1)[
+        1
+    ]
 
 
 def compiled(function: Callable, shared: Any, dtype: str) -> Callable:

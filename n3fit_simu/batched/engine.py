@@ -4,17 +4,17 @@ Every hundred epochs, each replica's approximate predictions are shifted onto it
 is left is only the change of the error since then, tens of times less than the error itself.
 """
 
-import functools
 import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import joblib
+import keras
 import numpy as np
 
-from n3fit_simu.batched.model import Losses, Model, Replicas
+from n3fit_simu.batched.model import Model, Replicas
 from n3fit_simu.batched.optimisers import Optimiser
 from n3fit_simu.batched.stopping import NEVER, Best, Stopping
 from n3fit_simu.batched.training import Progress, Trainer, merged, select
@@ -42,11 +42,14 @@ class Problem(NamedTuple):
 class Fitted(NamedTuple):
     """Each array starts with the replica axis."""
 
-    best: Best
+    progress: Progress
     predictions: np.ndarray  # (replica, data point), from the exact model in double precision
     model: np.ndarray  # the place in `Problem.models` of the one that trained the replica
     error: np.ndarray  # of that model, as a part of what is allowed
-    history: Losses  # (replica, hundred epochs, ...), NaN once a replica has stopped
+
+    @property
+    def best(self) -> Best:
+        return self.progress.state.best
 
 
 class Engine:
@@ -54,9 +57,7 @@ class Engine:
 
     def __init__(self, problem: Problem):
         self.problem = problem
-        shared = (problem.optimiser, problem.stopping, problem.dtype)
-        # Most fits never train on the exact model, whose tables then stay off the device.
-        self._trainer = functools.cache(lambda level: Trainer(problem.models[level], *shared))
+        self._trainers: dict[int, Trainer] = {}
         self._lock = threading.Lock()
 
     def fit(
@@ -66,32 +67,40 @@ class Engine:
         report: Callable[[Progress], None] = lambda progress: None,
         checkpoints: Path | None = None,
     ) -> Fitted:
-        """A replica whose model proves too coarse for it is trained again on the next one.
+        """A replica whose model proves too coarse for it goes back to before its best epoch, and
+        trains on from there with the next model.
 
         Training goes on from the files in the folder `checkpoints`, and updates them.
         """
-        fitted = self._fit_on(0, weights, replicas, report, checkpoints)
+        start = self._trainer(0).start(weights)
+        fitted = self._fit_on(0, start, replicas, report, checkpoints)
         for level in range(1, len(self.problem.models)):
             # One that was never accepted is vetoed, however it was trained.
             matters = (fitted.best.epoch != NEVER) | fitted.best.diverged
-            if (failed := np.flatnonzero(matters & (fitted.error > 1))).size:
-                own = select(replicas, failed)
-                again = self._fit_on(level, weights[failed], own, report, checkpoints)
+            if (failed := matters & (fitted.error > 1)).any():
+                start, own = select((fitted.progress, replicas), failed)
+                again = self._fit_on(level, start.rewound(), own, report, checkpoints)
                 fitted = merged(fitted, again, failed)
         return fitted
+
+    def _trainer(self, level: int) -> Trainer:
+        # Most fits never train on the exact model, whose tables then stay off the device.
+        with self._lock:
+            if level not in self._trainers:
+                models, optimiser, stopping, _, dtype = self.problem
+                self._trainers[level] = Trainer(models[level], optimiser, stopping, dtype)
+            return self._trainers[level]
 
     def _fit_on(
         self,
         level: int,
-        weights: np.ndarray,
+        start: Progress,
         replicas: Replicas,
         report: Callable[[Progress], None],
         checkpoints: Path | None,
     ) -> Fitted:
-        with self._lock:
-            trainer = self._trainer(level)
         path = checkpoints and checkpoints / f"model_{level}"
-        progress = joblib.load(path) if path and path.exists() else trainer.start(weights)
+        progress = joblib.load(path) if path and path.exists() else start
         saved_at = time.monotonic()
 
         def save_and_report(progress: Progress) -> None:
@@ -105,33 +114,25 @@ class Engine:
 
         model, exact_model = self.problem.models[level], self.problem.models[-1]
 
+        in_training = _in_precision((exact_model, model), self.problem.dtype)
+
         def offsets(weights: np.ndarray, starts: np.ndarray) -> np.ndarray:
-            errors = self._errors(model, weights, starts, self.problem.dtype)[1]
-            return self._offsets(errors)[:, model.chi2.order] / model.chi2.unit
+            shifts = self._offsets(*in_training, weights, starts.astype(weights.dtype))
+            return shifts[:, model.chi2.order] / model.chi2.unit
 
         corrected = None if model is exact_model else offsets
-        progress = trainer.train(progress, replicas, save_and_report, corrected)
-        predictions, error = self._check(model, progress, replicas.starts)
-        levels = np.full(len(weights), level)
-        return Fitted(progress.state.best, predictions, levels, error, progress.history)
-
-    def _errors(
-        self, model: Model, weights: np.ndarray, starts: np.ndarray, dtype: str
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The exact predictions (row, replica), and what the model lacks (replica, data point)."""
-        exact_model, n_data = self.problem.models[-1], len(self.problem.uncertainties)
+        progress = self._trainer(level).train(progress, replicas, save_and_report, corrected)
         with np.errstate(all="ignore"):
-            exact = exact_model.predictions(weights.astype(dtype), starts, dtype=dtype)
-            rough = exact
-            if model is not exact_model:
-                rough = model.predictions(weights.astype(dtype), starts, dtype=dtype)
-            return exact, (exact - rough)[:n_data].T
+            predictions, error = self._check(model, progress, replicas.starts)
+        return Fitted(progress, predictions, np.full(len(error), level), error)
 
-    def _offsets(self, errors: np.ndarray) -> np.ndarray:
-        """A PDF that is far from the data moves quickly, and a large offset is soon wrong."""
-        return np.clip(
-            np.nan_to_num(errors), -self.problem.uncertainties, self.problem.uncertainties
-        )
+    def _offsets(self, exact: Model, model: Model, *inputs: np.ndarray) -> np.ndarray:
+        """What the model's predictions lack, (replica, data point)."""
+        limit = self.problem.uncertainties
+        with np.errstate(all="ignore"):
+            errors = (exact.predictions(*inputs) - model.predictions(*inputs))[: len(limit)].T
+        # A PDF that is far from the data moves quickly, so a large offset would soon be wrong.
+        return np.clip(np.nan_to_num(errors), -limit, limit)
 
     def _check(
         self, model: Model, progress: Progress, starts: np.ndarray
@@ -139,14 +140,26 @@ class Engine:
         """The exact predictions, and each replica's largest error as a part of what is allowed."""
         problem, best = self.problem, progress.state.best
         exact_model, n_data = problem.models[-1], len(problem.uncertainties)
-        exact, errors = self._errors(model, best.weights, starts, "float64")
+        weights = best.weights.astype(float)
+        exact = exact_model.predictions(weights, starts)
         predictions = exact[:n_data].T
         if model is exact_model:
             return predictions, np.zeros(len(starts))
-        errors -= self._offsets(self._errors(model, progress.anchors, starts, "float64")[1])
+        offsets = self._offsets(exact_model, model, progress.anchor.weights.astype(float), starts)
+        errors = model.predictions(weights, starts)[:n_data].T + offsets - predictions
         error = (abs(errors) / allowed_errors(predictions, problem.uncertainties)).max(axis=1)
         # A replica must owe neither its acceptance nor its divergence to the approximation.
-        positivity = exact_model.penalties(exact[n_data:], 0, np)[0].max(axis=0, initial=-np.inf)
+        positivity = exact_model.penalties(exact[n_data:], 0 * best.epoch, np)[0].max(
+            axis=0, initial=-np.inf
+        )
         negative = (best.epoch != NEVER) & (positivity >= problem.stopping.threshold_positivity)
         error[negative | best.diverged] = np.inf
         return predictions, error
+
+
+def _in_precision(tree: Any, dtype: str) -> Any:
+    def convert(leaf: Any) -> Any:
+        is_real = isinstance(leaf, np.ndarray) and leaf.dtype.kind == "f"
+        return leaf.astype(dtype, copy=False) if is_real else leaf
+
+    return keras.tree.map_structure(convert, tree)

@@ -67,12 +67,10 @@ class Model(NamedTuple):
         plain, operands = map(sum, zip(*terms, strict=True))
         return self.operations(plain, operands, ops)
 
-    def predictions(
-        self, weights: Array, starts: Array, ops: Any = np, dtype: str | None = None
-    ) -> Array:
-        """(row, replica), with K. `dtype` spares NumPy a copy of the tables in a higher one."""
-        coefficients, pdf = self.coefficients(weights, starts, ops), self.pdf(weights, ops)
-        sm = self.sm_predictions(pdf.astype(dtype) if dtype else pdf, coefficients, ops)
+    def predictions(self, weights: Array, starts: Array, ops: Any = np) -> Array:
+        """(row, replica), with K."""
+        coefficients = self.coefficients(weights, starts, ops)
+        sm = self.sm_predictions(self.pdf(weights, ops), coefficients, ops)
         return self.combination(sm, coefficients, ops)
 
     def objective(
@@ -80,8 +78,8 @@ class Model(NamedTuple):
     ) -> tuple[Array, Losses]:
         """A number with the gradient of the summed training losses, and the losses.
 
-        The weights are those after `step` updates. One pass gives both the gradient for the next
-        update and the validation of the last one.
+        The weights are those after `step` (replica,) updates. One pass gives both the gradient for
+        the next update and the validation of the last one.
         """
         constant = getattr(ops, "stop_gradient", lambda value: value)
         predictions = self.predictions(weights, replicas.starts, ops)
@@ -99,7 +97,7 @@ class Model(NamedTuple):
         penalty = ops.sum(positivity, axis=0) + integrability + prior
 
         # n3fit's validation keeps the first multipliers, and leaves out integrability.
-        watched_step = 0 if self.validated else ops.maximum(step - 1, 0)
+        watched_step = 0 * step if self.validated else ops.maximum(step - 1, 0)
         positivity, integrability = self.penalties(constant(constrained), watched_step, ops)
         watched = chi2[:, 1] if self.validated else chi2[:, 0] + integrability + prior
         losses = Losses(

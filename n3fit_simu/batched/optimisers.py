@@ -15,7 +15,7 @@ _BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-7
 # Where Keras casts a constant, TensorFlow rounds it to single precision even in a double fit.
 _CAST_1, _CAST_2, _DECAY = (float(np.float32(x)) for x in (_BETA_1, _BETA_2, 0.96))
 
-# (gradient, slots, the row of `step_constants`, ops) → (move per unit of learning rate, slots)
+# (gradient, slots, the columns of `step_constants`, ops) → (move per unit of learning rate, slots)
 Rule = Callable[[Array, tuple[Array, ...], Array, Any], tuple[Array, tuple[Array, ...]]]
 
 
@@ -109,7 +109,8 @@ class Optimiser(NamedTuple):
         norms = ops.sqrt(ops.matmul(gradient * gradient, self.tensors))
         shrink = self.clipnorm / ops.maximum(norms, self.clipnorm)
         clipped = gradient * ops.matmul(shrink, ops.transpose(self.tensors))
-        move, slots = RULES[self.name][0](clipped, slots, self.constants[step], ops)
+        constants = ops.split(ops.take(self.constants, step, axis=0), 4, axis=1)
+        move, slots = RULES[self.name][0](clipped, slots, constants, ops)
         moved = weights - self.learning_rate * move
         inside = ops.minimum(ops.maximum(moved, limits[0]), limits[1])
         if self.exponents is not None:

@@ -44,16 +44,22 @@ class Sampling(NamedTuple):
     ) -> "Sampling":
         """Sample the networks at a few nodes, and get all other values from a spline.
 
-        The integrals are those of the given quadrature, taken over the spline.
+        The integrals are those of the given quadrature, taken over the spline. Single values need
+        closer knots than integrals do, so a short x grid is cheaper to evaluate directly.
         """
         targets = np.concatenate([x, quadrature.x])
         knots, spline = _spline(targets, spacing)
+        if not (sum_rules_only := len(x) < len(knots)):
+            knots, spline = _spline(targets, 0.65 * spacing)
         # The spline carries what is left once the typical powers of x and 1 − x are divided out.
         powers = np.stack([1 - typical_exponents[:, 0], typical_exponents[:, 1]], axis=1)
         at_targets, at_knots = (powers @ Nodes.at(points).logs for points in (targets, knots))
         exponent = at_targets[:, :, None] - at_knots[:, None, :]
         matrix = spline * np.exp(exponent, where=spline != 0, out=np.zeros_like(exponent))
         moments = quadrature.moments @ matrix[:, len(x) :]
+        if sum_rules_only:
+            nodes = Nodes.at(np.concatenate([x, knots]), scaler)
+            return cls(nodes, len(x), None, np.pad(moments, [(0, 0), (0, 0), (len(x), 0)]))
         return cls(Nodes.at(knots, scaler), len(x), matrix[:, : len(x)], moments)
 
     def __call__(self, at_nodes: Array, ops: Any) -> tuple[Array, Array]:

@@ -13,7 +13,7 @@ class Penalties(NamedTuple):
     """The rows are those of all positivity sets, then those of all integrability sets."""
 
     positivity_sets: Array  # (set, positivity row): 1 where the row belongs to the set
-    multipliers: Array  # (period, row, 1)
+    multipliers: Array  # (period, row)
 
     @property
     def n_rows(self) -> int:
@@ -21,7 +21,7 @@ class Penalties(NamedTuple):
 
     def __call__(self, values: Array, step: Array, ops: Any) -> tuple[Array, Array]:
         """(row, replica) → positivity by set (set, replica), and integrability (replica,)."""
-        scaled = values * self.multipliers[step // PERIOD]
+        scaled = values * ops.transpose(ops.take(self.multipliers, step // PERIOD, axis=0))
         positive, integrable = ops.split(scaled, [self.positivity_sets.shape[1]], axis=0)
         positivity = ops.matmul(self.positivity_sets, elu(-positive, _POSITIVITY_ALPHA, ops))
         return positivity, ops.sum(integrable * integrable, axis=0)

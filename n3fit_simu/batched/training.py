@@ -13,81 +13,44 @@ from n3fit_simu.batched.penalties import PERIOD
 from n3fit_simu.batched.stopping import NEVER, Best, Stopping
 
 
-class State(NamedTuple):
-    """Each array starts with the replica axis."""
+class Point(NamedTuple):
+    """Where the optimiser stands. Here and below, each array starts with the replica axis."""
 
+    step: Any  # the updates made so far
     weights: Any
     slots: tuple[Any, ...]
+
+
+class State(NamedTuple):
+    point: Point
     best: Best
-    losses: Losses  # of the latest epoch
+    losses: Losses  # of the latest epoch that is a multiple of a hundred, or the last
 
 
 class Progress(NamedTuple):
     """A batch part of the way through its training: all that is needed to go on."""
 
-    step: int
     state: State
-    in_loop: np.ndarray  # the replicas that have not yet left the batch
-    history: Losses  # (replica, hundred epochs, ...); NaN where not yet reached
-    anchors: np.ndarray  # (replica, weight): at the start of the hundred epochs that hold the best
+    anchor: Point  # at the start of the hundred steps that hold the best weights
+    history: Losses  # (replica, hundred epochs, ...); NaN where not reached
+    in_loop: np.ndarray  # false once a replica has left the batch
+
+    @classmethod
+    def at(cls, point: Point, history: Losses) -> "Progress":
+        zero = np.zeros(len(point.step), point.weights.dtype)
+        losses = Losses(zero, zero, np.stack([zero, zero], axis=1), zero)
+        return cls(State(point, Best.at_start(point.weights), losses), point, history, zero == 0)
+
+    def rewound(self) -> "Progress":
+        """Back at the anchors, with no epoch accepted yet."""
+        history = keras.tree.map_structure(np.copy, self.history)
+        for column in history:
+            column[np.arange(column.shape[1]) >= self.anchor.step[:, None] // PERIOD] = np.nan
+        return self.at(self.anchor, history)
 
 
 def select(tree: Any, replicas: np.ndarray | int) -> Any:
     return keras.tree.map_structure(lambda array: np.asarray(array)[replicas], tree)
-
-
-class Trainer:
-    """Trains batches of any size. Several threads may share one."""
-
-    def __init__(self, model: Model, optimiser: Optimiser, stopping: Stopping, dtype: str):
-        self._n_slots, self._epochs, self._dtype = optimiser.n_slots, stopping.epochs, dtype
-        self._advance = backend.compiled(_advance, (model, optimiser, stopping), dtype)
-
-    def start(self, weights: np.ndarray) -> Progress:
-        weights = weights.astype(self._dtype)
-        zero = np.zeros(len(weights), self._dtype)
-        losses = Losses(zero, zero, np.stack([zero, zero], axis=1), zero)
-        slots = (np.zeros_like(weights),) * self._n_slots
-        state = State(weights, slots, Best.at_start(weights), losses)
-        blank = np.full((len(weights), -(-self._epochs // PERIOD)), np.nan)
-        history = Losses(blank, blank.copy(), np.stack([blank, blank], axis=2), blank.copy())
-        return Progress(0, state, np.arange(len(weights)), history, weights)
-
-    def train(
-        self,
-        progress: Progress,
-        replicas: Replicas,
-        report: Callable[[Progress], None] = lambda progress: None,
-        offsets: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None,
-    ) -> Progress:
-        """Go on until all replicas have stopped, and report after each hundred epochs.
-
-        `offsets(weights, starts)` is added to the predictions for the next hundred epochs, in the
-        order and unit of the data.
-        """
-        step, state, in_loop, history, anchors = progress
-        on_device = None
-        while (running := np.flatnonzero(state.best.stop_epoch == NEVER)).size:
-            # A new batch size may cost a compilation, so stopped replicas leave in groups.
-            if len(running) <= len(in_loop) // 2:
-                in_loop, on_device = running, None
-            if on_device is None:
-                on_device = backend.to_device(select(replicas, in_loop), self._dtype)
-            if offsets:
-                shift = offsets(state.weights[in_loop], replicas.starts[in_loop])
-                data = backend.to_device(replicas.data[in_loop] - shift, self._dtype)
-                on_device = on_device._replace(data=data)
-            # The step that validates an epoch is the one after it.
-            stop = min(max(step, 1) + PERIOD, self._epochs + 1)
-            inputs = (np.array(step, np.int32), np.array(stop, np.int32), select(state, in_loop))
-            part = self._advance(on_device, *backend.to_device(inputs, self._dtype))
-            step, before, state = stop, state, merged(state, part, in_loop)
-            changed = np.any(state.best.weights != before.best.weights, axis=1, keepdims=True)
-            anchors = np.where(changed, before.weights, anchors)
-            for column, latest in zip(history, state.losses, strict=True):
-                column[running, (stop - 2) // PERIOD] = latest[running]
-            report(Progress(step, state, in_loop, history, anchors))
-        return Progress(step, state, in_loop, history, anchors)
 
 
 def merged(whole: Any, part: Any, replicas: np.ndarray) -> Any:
@@ -99,22 +62,77 @@ def merged(whole: Any, part: Any, replicas: np.ndarray) -> Any:
     return keras.tree.map_structure(merge, whole, part)
 
 
+class Trainer:
+    """Trains batches of any size. Several threads may share one."""
+
+    def __init__(self, model: Model, optimiser: Optimiser, stopping: Stopping, dtype: str):
+        self._n_slots, self._epochs, self._dtype = optimiser.n_slots, stopping.epochs, dtype
+        self._advance = backend.compiled(_advance, (model, optimiser, stopping), dtype)
+
+    def start(self, weights: np.ndarray) -> Progress:
+        weights = weights.astype(self._dtype)
+        slots = (np.zeros_like(weights),) * self._n_slots
+        blank = np.full((len(weights), -(-self._epochs // PERIOD)), np.nan)
+        history = Losses(blank, blank.copy(), np.stack([blank, blank], axis=2), blank.copy())
+        return Progress.at(Point(np.zeros(len(weights), np.int32), weights, slots), history)
+
+    def train(
+        self,
+        progress: Progress,
+        replicas: Replicas,
+        report: Callable[[Progress], None] = lambda progress: None,
+        offsets: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None,
+    ) -> Progress:
+        """Go on until all replicas have stopped, and report after each hundred steps.
+
+        `offsets(weights, starts)` is added to the predictions for the next hundred steps, in the
+        order and unit of the data.
+        """
+        state, anchor, history, in_loop = progress
+        on_device = None
+        while (running := state.best.stop_epoch == NEVER).any():
+            # A new batch size may cost a compilation, so stopped replicas leave in groups.
+            if running.sum() <= in_loop.sum() // 2:
+                in_loop, on_device = running, None
+            if on_device is None:
+                on_device = backend.to_device(select(replicas, in_loop), self._dtype)
+            if offsets:
+                shift = offsets(state.point.weights[in_loop], replicas.starts[in_loop])
+                data = backend.to_device(replicas.data[in_loop] - shift, self._dtype)
+                on_device = on_device._replace(data=data)
+            # The step that validates an epoch is the one after it.
+            count = np.int32(min(PERIOD, self._epochs + 1 - state.point.step[running].min()))
+            inputs = backend.to_device((count, select(state, in_loop)), self._dtype)
+            before, state = state, merged(state, self._advance(on_device, *inputs), in_loop)
+
+            improved = np.any(state.best.weights != before.best.weights, axis=1)
+            anchor = merged(anchor, select(before.point, improved), improved)
+            logged = running & ((before.point.step > 0) | (self._epochs < PERIOD))
+            periods = np.maximum(before.point.step[logged] // PERIOD - 1, 0)
+            for column, latest in zip(history, state.losses, strict=True):
+                column[logged, periods] = latest[logged]
+            report(Progress(state, anchor, history, in_loop))
+        return Progress(state, anchor, history, in_loop)
+
+
 def _advance(
-    shared: tuple[Model, Optimiser, Stopping],
-    replicas: Replicas,
-    start: Any,
-    stop: Any,
-    state: State,
+    shared: tuple[Model, Optimiser, Stopping], replicas: Replicas, count: Any, state: State
 ) -> State:
     model, optimiser, stopping = shared
     ops = keras.ops
 
-    def one_step(step: Any, state: State) -> State:
+    def one_step(state: State) -> State:
+        step, weights, slots = state.point
         gradient, losses = backend.gradient(
-            lambda weights: model.objective(weights, replicas, step, ops), state.weights
+            lambda weights: model.objective(weights, replicas, step, ops), weights
         )
-        best = stopping(state.best, state.weights, losses, int(model.validated), step - 1, ops)
-        updated = optimiser(state.weights, gradient, state.slots, replicas.limits, step, ops)
-        return State(*updated, best, losses)
+        best = stopping(state.best, weights, losses, int(model.validated), step - 1, ops)
+        updated = optimiser(weights, gradient, slots, replicas.limits, step, ops)
+        is_logged = ops.equal(step % PERIOD, 0) | ops.equal(step, stopping.epochs)
+        logged = (
+            ops.where(ops.reshape(is_logged, (-1, 1)[: len(new.shape)]), new, old)
+            for new, old in zip(losses, state.losses, strict=True)
+        )
+        return State(Point(ops.minimum(step + 1, stopping.epochs), *updated), best, Losses(*logged))
 
-    return backend.loop(start, stop, one_step, state)
+    return backend.loop(count, one_step, state)

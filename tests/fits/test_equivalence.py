@@ -107,7 +107,7 @@ def test_loss_gradient_and_twenty_steps_agree(tmp_path, case):
     np.testing.assert_array_equal(weights, seen["start"])
     differentiate = backend.compiled(
         lambda model, w, inputs: backend.gradient(
-            lambda w: model.objective(w, inputs, 0, keras.ops), w
+            lambda w: model.objective(w, inputs, np.zeros(len(weights), int), keras.ops), w
         ),
         model,
         "float64",
