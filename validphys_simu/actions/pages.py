@@ -13,8 +13,7 @@ from validphys_simu.errors import InputError
 
 log = logging.getLogger(__name__)
 
-PAGE_HEAD = Path(__file__).parents[1] / "templates" / "head.html"
-FORMULA_FILTER = PAGE_HEAD.with_name("formulas.lua")
+PANDOC_OPTIONS = Path(__file__).parents[1] / "templates" / "pandoc.yml"
 
 
 # The host's checks name the page. One looks for pandoc on PATH, where ours is not.
@@ -38,9 +37,8 @@ def report(
     source = (output_path / (out_filename or "report")).with_suffix(".md")
     source.write_text(template_text, encoding="utf-8")
     page = source.with_suffix(".html")
-    command = [pypandoc.get_pandoc_path(), source, "--output", page, "--to=html5", "--toc"]
-    command += ["--mathml", "--css", report_style, "--include-in-header", PAGE_HEAD]
-    command += ["--template", output_path / pandoc_template, "--lua-filter", FORMULA_FILTER]
+    command = [pypandoc.get_pandoc_path(), source, "--output", page, "--defaults", PANDOC_OPTIONS]
+    command += ["--css", report_style, "--template", output_path / pandoc_template]
     if meta_file:
         command += ["--metadata-file", output_path / meta_file]
     if bibliography_file:
