@@ -7,6 +7,7 @@ from data import toys
 from hypothesis import given
 from hypothesis import strategies as st
 from validphys.gridvalues import central_grid_values, grid_values
+from validphys.lhapdf_compatibility import USING_LHAPDF
 
 from validphys_simu.errors import InputError
 from validphys_simu.pdfs import FolderPDF
@@ -42,7 +43,8 @@ def test_members_answer_the_calls_that_the_host_makes_of_lhapdf(pdf):
 def test_points_just_off_the_grid_take_the_value_at_its_edge(pdf):
     """Official tables have a node at x = 9.9e-10, and Q0 comes from a square root."""
     x, q = 0.99999e-9, toys.Q0 * (1 - 1e-14)
-    edge = toys.xf(0, 21, 1e-9, toys.Q0)
+    # C++ LHAPDF continues the grid instead.
+    edge = toys.xf(0, 21, x if USING_LHAPDF else 1e-9, toys.Q0)
     assert grid_values(pdf, [21], [x], [q])[0].item() == pytest.approx(edge, rel=1e-5)
     assert pdf.load().central_member.xfxQ(x, q)[21] == pytest.approx(edge, rel=1e-5)
 
