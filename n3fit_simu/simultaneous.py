@@ -68,9 +68,7 @@ class SimultaneousFit:
         self, fitted: Fitted, values: np.ndarray, chi2: np.ndarray, veto: str | None, excess: float
     ) -> FittedReplica:
         architecture, best = self.builder.architecture, fitted.best
-        network = architecture.network
-        kernels, biases, exponents = network.unpack(best.weights[None, : network.n_weights])
-        layers = [t for k, b in zip(kernels, biases, strict=True) for t in (k[0].T, b.ravel())]
+        layers, exponents = architecture.network.tensors(best.weights)
         if best.diverged:
             veto = "diverged"
         elif best.epoch == NEVER:
@@ -81,9 +79,9 @@ class SimultaneousFit:
             veto,
             best_epoch=int(best.stop_epoch if best.epoch == NEVER else best.epoch),
             stop_epoch=int(best.stop_epoch) + 1,
-            preprocessing=architecture.preprocessing(exponents[0]),
+            preprocessing=architecture.preprocessing(exponents),
             log=self._log(fitted),
-            save_weights=functools.partial(self._save, (layers, exponents[0])),
+            save_weights=functools.partial(self._save, (layers, exponents)),
             notes={
                 "excess_chi2": float(excess),
                 "model": int(fitted.model),

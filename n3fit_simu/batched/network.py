@@ -75,6 +75,12 @@ class Network(NamedTuple):
         """One replica's row, from Keras's kernels and biases and (flavour, 2) exponents."""
         return np.concatenate([tensor.T.ravel() for tensor in layers] + [exponents.ravel()])
 
+    def tensors(self, row: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+        """The arguments from which `pack` would make one replica's row."""
+        kernels, biases, exponents = self.unpack(row[None, : self.n_weights])
+        pairs = zip(kernels, biases, strict=True)
+        return [t for kernel, bias in pairs for t in (kernel[0].T, bias.ravel())], exponents[0]
+
     def unpack(self, weights: Array, ops: Any = np) -> tuple[list[Array], list[Array], Array]:
         """Kernels (replica, out, in), biases (replica, out, 1), exponents (replica, flavour, 2)."""
         *tensors, exponents = ops.split(weights, np.cumsum(self.layer_sizes).tolist(), axis=1)

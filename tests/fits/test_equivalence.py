@@ -78,12 +78,23 @@ def test_loss_gradient_and_twenty_steps_agree(tmp_path, case):
     card = small_card(tmp_path, network=LAST_STEP, double_precision=True, **keys)
     builder, host = both_engines(edit(card, change) if change else card, replicas)
     draws = builder.measurements.draw(replicas)
-    weights, inputs = builder.replicas(draws, builder.measurements.chi2.split(draws.masks))
+    drawn, inputs = builder.replicas(draws, builder.measurements.chi2.split(draws.masks))
+    problem, model = builder.problem, builder.exact_model
+    ours = Trainer(model, problem.optimiser, problem.stopping, "float64")
+    # A random network can be near a pole of the sum rules, where rounding grows a millionfold.
+    weights = drawn
+    for _ in range(8):
+        weights = ours.train(ours.start(weights), inputs).state.best.weights
     trainer, seen = host.trainer(draws), {}
     train = trainer._train_and_fit
 
     def observe_then_train(model, stopping, epochs):
         seen["start"] = host_rows(builder, trainer, stopping._pdf_model)
+        network = builder.architecture.network
+        for slot, row in enumerate(weights):
+            builder.architecture.files.assign(stopping._pdf_model, network.tensors(row), slot)
+            if trainer.layer:
+                trainer.layer.replica_weights[slot].assign(row[network.n_weights :])
         seen["loss"] = model.compute_losses()["loss"]
         seen["watched"] = stopping._validation.compute_losses()["loss"]
         with tf.GradientTape() as tape:
@@ -103,8 +114,7 @@ def test_loss_gradient_and_twenty_steps_agree(tmp_path, case):
     trainer._train_and_fit = observe_then_train
     expected = host.results(trainer, draws)
 
-    problem, model = builder.problem, builder.exact_model
-    np.testing.assert_array_equal(weights, seen["start"])
+    np.testing.assert_array_equal(drawn, seen["start"])
     differentiate = backend.compiled(
         lambda model, w, inputs: backend.gradient(
             lambda w: model.objective(w, inputs, np.zeros(len(weights), int), keras.ops), w
@@ -123,7 +133,6 @@ def test_loss_gradient_and_twenty_steps_agree(tmp_path, case):
         if tensor.any():
             assert_close(np.asarray(gradient)[:, tensor], seen["gradient"][:, tensor])
 
-    ours = Trainer(model, problem.optimiser, problem.stopping, "float64")
     final = ours.train(ours.start(weights), inputs).state.best.weights
     assert np.abs(final - weights).max() > 1e-2
     np.testing.assert_allclose(final[:, matters], seen["end"][:, matters], rtol=0, atol=1e-6)
