@@ -13,11 +13,12 @@ from validphys.convolution import FK_FLAVOURS
 from validphys.pdfbases import evolution
 
 from n3fit_simu.batched.chi2 import Split
+from n3fit_simu.batched.engine import Engine
 from n3fit_simu.batched.training import Progress
 from n3fit_simu.fitted_pdf import FittedPDF, PDFValues
 from n3fit_simu.measurements import Draws
 from n3fit_simu.problem import ProblemBuilder
-from n3fit_simu.simultaneous import SimultaneousFit
+from n3fit_simu.simultaneous import EngineMaker, SimultaneousFit
 from n3fit_simu.writer import FittedBatch, FittedReplica
 from validphys_simu.fits import read_json
 from validphys_simu.inference.priors import Priors
@@ -28,13 +29,19 @@ from validphys_simu.pdfs import FolderPDF
 class FixedPDFFit:
     """The PDFs come from an LHAPDF set, from saved weights, or from a first fit with c = 0."""
 
-    def __init__(self, builder: ProblemBuilder, frozen_set: FolderPDF | None, q0: float):
+    def __init__(
+        self,
+        builder: ProblemBuilder,
+        frozen_set: FolderPDF | None,
+        q0: float,
+        make_engine: EngineMaker = Engine,
+    ):
         self._builder, self._set, self._q0 = builder, frozen_set, q0
         self._first_stage = None
         self._reading = threading.Lock()
         architecture = builder.architecture
         if not (frozen_set or architecture.replica_files or architecture.shared_file):
-            self._first_stage = SimultaneousFit(_at_standard_model(builder))
+            self._first_stage = SimultaneousFit(_at_standard_model(builder), make_engine)
 
     @property
     def trains(self) -> bool:

@@ -19,6 +19,7 @@ from n3fit_simu.coefficients import Coefficients
 from n3fit_simu.combination import Combination, CombinationLayer
 from n3fit_simu.folders import unfinished
 from n3fit_simu.measurements import Draws
+from n3fit_simu.provenance import record_inputs
 from n3fit_simu.writer import FittedBatch, FittedReplica, Writer
 
 
@@ -214,9 +215,13 @@ def performfit(
     replicas: Sequence,
     parallel_models: bool = True,
     tensorboard: dict | None = None,
+    posdatasets: Sequence | None = None,
+    integdatasets: Sequence | None = None,
 ) -> None:
     """Fit and write the replicas that the folder does not yet have."""
     folder = simu_writer.fit_folder
+    penalty_sets = [*(posdatasets or []), *(integdatasets or [])]
+    record_inputs(folder, "host", simu_writer.measurements, penalty_sets)
     simu_host_fit.coefficients.record_directions(folder)
     missing = unfinished(folder, replicas)
     for numbers in [missing] if parallel_models else [[number] for number in missing]:

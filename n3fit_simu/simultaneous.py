@@ -10,21 +10,24 @@ from pathlib import Path
 import numpy as np
 
 from n3fit_simu.batched.chi2 import Split
-from n3fit_simu.batched.engine import Engine, Fitted
+from n3fit_simu.batched.engine import Engine, Fitted, Problem
 from n3fit_simu.batched.penalties import PERIOD
 from n3fit_simu.batched.stopping import NEVER
 from n3fit_simu.batched.training import Progress, select
 from n3fit_simu.measurements import Draws
 from n3fit_simu.problem import ProblemBuilder
+from n3fit_simu.remote import RemoteEngine
 from n3fit_simu.writer import FittedBatch, FittedReplica
 
 log = logging.getLogger(__name__)
 
+EngineMaker = Callable[[Problem], Engine | RemoteEngine]
+
 
 class SimultaneousFit:
-    def __init__(self, builder: ProblemBuilder):
+    def __init__(self, builder: ProblemBuilder, make_engine: EngineMaker = Engine):
         self.builder = builder
-        self.engine = Engine(builder.problem)
+        self.engine = make_engine(builder.problem)
         # The host's initialisers and models keep global state.
         self._host_lock = threading.Lock()
 

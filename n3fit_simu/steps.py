@@ -1,21 +1,23 @@
 """`simufit setup` and `simufit fit`."""
 
-import hashlib
 import itertools
 import logging
 import re
+import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from n3fit_simu import cluster, provenance
 from n3fit_simu.app import FitApp, SetupApp
 from n3fit_simu.batches import usable_cores
 from n3fit_simu.engines import choose_engine
-from n3fit_simu.folders import finished_replicas, unfinished, weight_files
+from n3fit_simu.folders import unfinished, weight_files
 from validphys_simu import record
 from validphys_simu.check import require_ready
 from validphys_simu.errors import InputError
+from validphys_simu.files import written_whole
 from validphys_simu.loader import DownloadingLoader
 from validphys_simu.runcard import read_fit_card, setting
 
@@ -29,19 +31,23 @@ def set_up(card: Path, folder: Path) -> None:
             f"'{folder.name}' cannot name a fit and its PDF set. "
             "Choose a folder with -o whose name has only letters, digits, _ and -."
         )
-    if finished_replicas(folder) or any(folder.glob("nnfit/checkpoint_*")):
-        _require_same_card(card, folder)
-        record.verify_kfactors(folder)
-        log.info(f"{folder} is already set up for this runcard.")
-        return
-    log.info(f"Setting up {folder}.\n{require_ready(card)}")
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    # The digest is the last file written, and marks a complete set-up.
-    (folder / "md5").unlink(missing_ok=True)
-    app = SetupApp()
-    app.execute(card, folder)
-    record.write_record(folder)
-    app.environment.save_md5()
+    # A bad runcard must leave no folder behind.
+    read_fit_card(card)
+    with provenance.lock(folder):
+        if provenance.holds_work(folder):
+            provenance.require_same_card(card, folder)
+            record.verify_kfactors(folder)
+            log.info(f"{folder} is already set up for this runcard.")
+            return
+        log.info(f"Setting up {folder}.\n{require_ready(card)}")
+        # The digest is the last file written, and marks a complete set-up.
+        (folder / "md5").unlink(missing_ok=True)
+        for begun in folder.glob("nnfit/checkpoint_*"):
+            shutil.rmtree(begun)
+        app = SetupApp()
+        app.execute(card, folder)
+        record.write_record(folder)
+        app.environment.save_md5()
 
 
 def fit(
@@ -62,16 +68,31 @@ def fit(
         log.warning(
             f"Using the host engine, which is much slower, because of {', '.join(reasons)}."
         )
-    _require_same_card(card, folder)
-    record.verify_kfactors(folder)
-    if hyperopt:
-        FitApp().provide("performfit", card, folder, replicas, hyperopt)
-    elif missing := unfinished(folder, replicas):
-        if len(missing) < len(replicas):
-            log.info(f"{len(replicas) - len(missing)} of these replicas are already fitted.")
-        provide("performfit", card, folder, replicas, engine)
-    else:
-        log.info("These replicas are already fitted.")
+    if engine == "host" and cluster.current.get():
+        raise InputError(
+            "The host engine cannot train on Dask workers. Remove --scheduler or 'simu_cluster', "
+            "and submit a job array of `simufit fit`."
+        )
+    with provenance.claimed(card, folder):
+        record.verify_kfactors(folder)
+        if hyperopt:
+            FitApp().provide("performfit", card, folder, replicas, hyperopt)
+        elif missing := unfinished(folder, replicas):
+            if len(missing) < len(replicas):
+                log.info(f"{len(replicas) - len(missing)} of these replicas are already fitted.")
+            provide("performfit", card, folder, replicas, engine)
+        else:
+            log.info("These replicas are already fitted.")
+
+
+def save_problem(card: Path, folder: Path, replicas: Sequence[int], target: Path) -> None:
+    """The arrays that the batched engine would train on, for a machine without nnpdf."""
+    given = read_fit_card(card)
+    choose_engine(given, "batched")
+    if given.get("fixed_pdf_fit") or target.exists():
+        raise InputError(f"--save-problem needs a new folder, and no 'fixed_pdf_fit' in {card}.")
+    with provenance.claimed(card, folder), written_whole(target) as draft:
+        provide("simu_saved_problem", card, folder, replicas)(draft)
 
 
 def provide(
@@ -108,13 +129,3 @@ def available_replicas(card: dict[str, Any]) -> int:
         files = weight_files(DownloadingLoader().check_fit(name).path)
         return next(number for number in itertools.count() if number + 1 not in files)
     return sys.maxsize
-
-
-def _require_same_card(card: Path, folder: Path) -> None:
-    if not (folder / "md5").exists():
-        raise InputError(f"{folder} is not set up. Run `simufit setup {card} -o {folder}` first.")
-    if (folder / "md5").read_text().strip() != hashlib.md5(card.read_bytes()).hexdigest():
-        raise InputError(
-            f"{folder} holds the fit of another runcard than {card}; its own is filter.yml. "
-            "Choose another folder with -o, or remove this one."
-        )

@@ -72,5 +72,7 @@ class Polynomial:
 
     def __call__(self, coefficients: Any, ops: Any = np) -> Any:
         """(replica, parameter) → (replica, point). `ops` is NumPy or `keras.ops`."""
-        values = self.monomial_values(coefficients, ops)
-        return ops.matmul(values, self.terms if ops is np else ops.cast(self.terms, values.dtype))
+        # With the replicas last, the product and its gradient are both at full speed.
+        values, terms = ops.transpose(self.monomial_values(coefficients, ops)), self.terms.T
+        terms = terms if ops is np else ops.cast(terms, values.dtype)
+        return ops.transpose(ops.matmul(terms, values))

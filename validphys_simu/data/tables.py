@@ -59,6 +59,11 @@ def tables_digest(dataset: DataSetSpec) -> str:
     return digest(file_digests([Path(__file__)]), dataset.op, kept_points(dataset), operands, fixed)
 
 
+def input_files(dataset: DataSetSpec) -> list[Path]:
+    """The dataset's FK tables and C-factors."""
+    return [path for spec in dataset.fkspecs for path in table_files(spec) + _cfactor_files(spec)]
+
+
 def _cfactor_files(spec: FKTableSpec) -> list[Path]:
     if spec.legacy:
         return list(spec.cfactors)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from validphys_simu.runcard import parameter_keys
+from validphys_simu.runcard.cluster_keys import cluster_section
 from validphys_simu.runcard.parameter_keys import injection_list, theory_id
 from validphys_simu.runcard.rules import (
     Invalid,
@@ -122,6 +123,7 @@ SIMU_KEYS = {
     "simu_order": parameter_keys.order,
     "simu_constraints": parameter_keys.constraint_list,
     "simu_injection": injection_list,
+    "simu_cluster": cluster_section,
     **_each(boolean, "fixed_pdf_fit freeze_pdf fixed_bsm use_th_covmat analytic_check"),
     **_each(boolean, "analytic_initialisation automatic_scale_choice"),
     **_each(optional(text), "frozen_pdf analytic_initialisation_pdf analytic_pdf"),

@@ -1,0 +1,46 @@
+"""Trains from files of arrays, in a process that needs nothing of nnpdf.
+
+The files are pickles, which can hold code: load only your own.
+"""
+
+import functools
+import threading
+from pathlib import Path
+
+import joblib
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from n3fit_simu.batched import backend
+from n3fit_simu.batched.engine import Engine, Fitted, Problem
+from n3fit_simu.batched.model import Replicas
+from validphys_simu.files import written_whole
+
+PROBLEM_FILE, REPLICAS_FILE = "problem", "replicas"
+_loading = threading.Lock()
+
+
+def save_problem(path: Path, problem: Problem) -> None:
+    with written_whole(path) as draft:
+        joblib.dump(problem, draft)
+
+
+def save_replicas(folder: Path, weights: np.ndarray, replicas: Replicas) -> None:
+    with written_whole(folder / REPLICAS_FILE) as draft:
+        joblib.dump((weights, replicas), draft)
+
+
+def fit_saved(problem_file: Path, folder: Path) -> Fitted:
+    """Fit the replicas saved in this folder, which also takes their checkpoints."""
+    with _loading:
+        engine = _engine(problem_file, problem_file.stat().st_mtime_ns)
+    weights, replicas = joblib.load(folder / REPLICAS_FILE)
+    return engine.fit(weights, replicas, checkpoints=folder)
+
+
+@functools.lru_cache(maxsize=1)
+def _engine(problem_file: Path, modified: int) -> Engine:
+    problem = joblib.load(problem_file, mmap_mode="c")
+    backend.configure(joblib.cpu_count(), problem.dtype)
+    threadpool_limits(1)
+    return Engine(problem)

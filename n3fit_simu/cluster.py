@@ -1,0 +1,110 @@
+"""Trains batches on Dask workers, which read their inputs from the fit's folder."""
+
+import contextlib
+import contextvars
+import logging
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import distributed
+
+from validphys_simu.errors import InputError, MissingResource, SimuError
+
+log = logging.getLogger(__name__)
+
+_CLUSTERS = {"slurm": "SLURMCluster", "htcondor": "HTCondorCluster", "pbs": "PBSCluster"}
+
+
+class Workers(NamedTuple):
+    client: distributed.Client
+    threads: int  # of all workers, once they have started
+
+    def run(self, function: Any, *arguments: Any) -> Any:
+        """Dask runs the task again if its worker is lost."""
+        try:
+            return self.client.submit(function, *arguments, pure=False).result()
+        except (distributed.KilledWorker, distributed.client.FutureCancelledError) as error:
+            raise SimuError(
+                "A batch lost its worker several times, or the scheduler. Check the workers' logs, "
+                "memory and wall time. The same command goes on from the checkpoints."
+            ) from error
+        except (FileNotFoundError, ModuleNotFoundError) as error:
+            raise MissingResource(
+                f"On a worker: {error}. Workers need this same installation, and the fit's folder "
+                "under the same path."
+            ) from error
+
+
+current: contextvars.ContextVar[Workers | None] = contextvars.ContextVar("workers", default=None)
+
+
+@contextlib.contextmanager
+def connected(address: str | None, section: dict[str, Any] | None, folder: Path) -> Iterator[None]:
+    """Fits in this block train at the scheduler's address, or else as `simu_cluster` says."""
+    with contextlib.ExitStack() as stack:
+        if address:
+            client = stack.enter_context(_connect(address))
+            log.info(f"Waiting for a worker at {address}.")
+            client.wait_for_workers(1)
+            workers = Workers(client, sum(client.nthreads().values()))
+        elif section:
+            folder.mkdir(parents=True, exist_ok=True)
+            keys = stack.enter_context(tempfile.TemporaryDirectory(prefix=".keys-", dir=folder))
+            cluster = stack.enter_context(job_queue(section, folder, Path(keys)))
+            _submit(cluster, section)
+            client = stack.enter_context(_connect(cluster))
+            workers = Workers(client, section["jobs"] * section["cores"])
+        else:
+            workers = None
+        stack.callback(current.reset, current.set(workers))
+        yield
+
+
+def job_queue(section: dict[str, Any], folder: Path, keys: Path) -> Any:
+    """A cluster with no job yet. What the section leaves open comes from Dask's jobqueue.yaml."""
+    try:
+        import dask_jobqueue
+    except ImportError as error:
+        raise MissingResource(
+            "'simu_cluster' needs the packages dask-jobqueue and cryptography. Install them."
+        ) from error
+    options = {key: value for key, value in section.items() if key not in ("queue_system", "jobs")}
+    return getattr(dask_jobqueue, _CLUSTERS[section["queue_system"]])(
+        **options,
+        processes=1,
+        job_name="simufit",
+        log_directory=str(folder / "cluster_logs"),
+        # Whoever can reach a plain Dask scheduler can run code as its owner.
+        security=True,
+        shared_temp_directory=str(keys),
+        scheduler_options={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        worker_extra_args=["--no-dashboard"],
+    )
+
+
+def _submit(cluster: Any, section: dict[str, Any]) -> None:
+    try:
+        cluster.scale(jobs=section["jobs"])
+        # Scaling returns at once, and would hide a refusal by the queue.
+        cluster.sync(_started, cluster)
+    except (RuntimeError, OSError) as error:
+        raise InputError(f"'simu_cluster': the jobs could not be submitted. {error}") from error
+    # Replaces the jobs that reach their wall time.
+    cluster.adapt(minimum_jobs=section["jobs"], maximum_jobs=section["jobs"])
+    log.info(f"Submitted {section['jobs']} jobs. Training starts with the first to run.")
+
+
+async def _started(cluster: Any) -> None:
+    await cluster
+
+
+def _connect(target: Any) -> distributed.Client:
+    try:
+        # As the default client, it would also take over reportengine's work.
+        return distributed.Client(target, timeout=15, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise MissingResource(
+            f"No Dask scheduler answers at {target} ({error}). Start one with `dask scheduler`."
+        ) from error
