@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from validphys_simu.errors import InputError, SimuError
@@ -41,7 +42,15 @@ def _run(arguments: argparse.Namespace) -> None:
     from n3fit_simu.run import run
 
     switches = (arguments.with_fixed_pdf, arguments.posterior)
-    run(card, folder, arguments.replicas, arguments.engine, *switches)
+    with _workers(card, folder, arguments.scheduler):
+        run(card, folder, arguments.replicas, arguments.engine, *switches)
+
+
+def _workers(card: Path, folder: Path, address: str | None) -> AbstractContextManager:
+    from n3fit_simu.cluster import connected
+    from validphys_simu.runcard import read_fit_card
+
+    return connected(address, read_fit_card(card).get("simu_cluster"), folder)
 
 
 def _coverage(arguments: argparse.Namespace) -> None:
@@ -49,7 +58,8 @@ def _coverage(arguments: argparse.Namespace) -> None:
     folder = (arguments.output or Path(f"{card.stem}_coverage")).resolve()
     from n3fit_simu.coverage import measure_coverage
 
-    print(measure_coverage(card, folder, arguments.closures, arguments.replicas))
+    with _workers(card, folder, arguments.scheduler):
+        print(measure_coverage(card, folder, arguments.closures, arguments.replicas))
 
 
 def _project(arguments: argparse.Namespace) -> None:
@@ -108,9 +118,13 @@ def _fit(arguments: argparse.Namespace) -> None:
     first, last = arguments.first, arguments.last or arguments.first
     if last < first:
         raise InputError(f"-r {last} is the last replica, and cannot come before {first}.")
-    from n3fit_simu.steps import fit
+    (card, folder), replicas = _card_and_folder(arguments), range(first, last + 1)
+    from n3fit_simu.steps import fit, save_problem
 
-    fit(*_card_and_folder(arguments), range(first, last + 1), arguments.engine, arguments.hyperopt)
+    if arguments.save_problem:
+        return save_problem(card, folder, replicas, arguments.save_problem)
+    with _workers(card, folder, arguments.scheduler):
+        fit(card, folder, replicas, arguments.engine, arguments.hyperopt)
 
 
 def _count(text: str) -> int:
@@ -176,6 +190,9 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument("first", metavar="FIRST", type=_count, help="the first replica")
     fit.add_argument("-r", "--replica_range", dest="last", type=_count, help="the last replica")
     fit.add_argument("--hyperopt", metavar="N", type=_count, help="scan N sets of hyperparameters")
+    fit.add_argument(
+        "--save-problem", metavar="DIR", type=Path, help="write the engine's arrays, and do not fit"
+    )
     command(_evolve, "evolve", "evolve a fit's replicas into LHAPDF grids").add_argument(
         "fit", metavar="FIT", help="a fit's folder or name"
     )
@@ -207,6 +224,8 @@ def _parser() -> argparse.ArgumentParser:
             choices=["batched", "host"],
             help="default: batched, if it supports the runcard",
         )
+    for sub in (run, fit, coverage):
+        sub.add_argument("--scheduler", metavar="ADDRESS", help="train on this Dask cluster")
     return parser
 
 

@@ -85,19 +85,21 @@ def job_queue(section: dict[str, Any], folder: Path, keys: Path) -> Any:
 
 
 def _submit(cluster: Any, section: dict[str, Any]) -> None:
-    try:
+    async def scale_and_wait() -> None:
+        # Scaling alone returns at once, and would hide a refusal by the queue.
         cluster.scale(jobs=section["jobs"])
-        # Scaling returns at once, and would hide a refusal by the queue.
-        cluster.sync(_started, cluster)
+        await cluster
+
+    try:
+        cluster.sync(scale_and_wait)
     except (RuntimeError, OSError) as error:
+        # Dask asserts on closing that each job has ended.
+        for job in cluster.workers.values():
+            job.status = distributed.Status.failed
         raise InputError(f"'simu_cluster': the jobs could not be submitted. {error}") from error
     # Replaces the jobs that reach their wall time.
     cluster.adapt(minimum_jobs=section["jobs"], maximum_jobs=section["jobs"])
     log.info(f"Submitted {section['jobs']} jobs. Training starts with the first to run.")
-
-
-async def _started(cluster: Any) -> None:
-    await cluster
 
 
 def _connect(target: Any) -> distributed.Client:

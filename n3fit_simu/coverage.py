@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 from validphys.utils import yaml_safe
 
-from n3fit_simu import posterior, steps
+from n3fit_simu import posterior, provenance, steps
 from n3fit_simu.closures import ClosureMeasurements, ClosureWriter, Layout
 from n3fit_simu.engines import choose_engine
-from n3fit_simu.folders import finished_replicas, summary_file, unfinished
+from n3fit_simu.folders import summary_file, unfinished
 from n3fit_simu.marginal import scaled_deviations
 from n3fit_simu.performfit import performfit
 from n3fit_simu.problem import ProblemBuilder
@@ -97,9 +97,8 @@ def _set_up(given: dict[str, Any], card: Path, folder: Path, n_replicas: int) ->
     """The folder of a level-0 fit, to which each closure adds its own noise."""
     require_ready(card)
     fit, level0 = StoredFit(folder / "closures"), folder / "level0.yml"
-    is_begun = finished_replicas(fit.folder) or any(fit.folder.glob("nnfit/checkpoint_*"))
     before = read_record(fit.folder).get("closure_replicas", n_replicas)
-    if is_begun and before != n_replicas:
+    if provenance.holds_work(fit.folder) and before != n_replicas:
         raise InputError(f"{folder} holds a study with -n {before}. Choose another with -o.")
     with written_whole(level0) as draft:
         yaml_safe.dump(given | {"closuretest": given["closuretest"] | {"fakenoise": False}}, draft)

@@ -8,9 +8,8 @@ from typing import Any
 
 from validphys.utils import yaml_safe
 
-from n3fit_simu import evolve, posterior, postfit, steps
+from n3fit_simu import evolve, posterior, postfit, provenance, steps
 from n3fit_simu.engines import choose_engine
-from n3fit_simu.folders import finished_replicas
 from n3fit_simu.marginal import sensitive_datasets
 from validphys_simu.compare import write_fit_report
 from validphys_simu.errors import InputError, SimuError
@@ -88,7 +87,8 @@ def deliver(
     while True:
         first, last = last + 1, min(wanted, available)
         steps.fit(card, folder, range(first, last + 1), engine)
-        fitted = finished_replicas(folder)
+        # Not those of a later round, so that an interrupted run goes the same way again.
+        fitted = range(1, last + 1)
         vetoes = postfit.vetoes(folder, fitted)
         passing = len(fitted) - vetoes.total()
         reasons = ", ".join(f"{count} for {reason}" for reason, count in vetoes.most_common())
@@ -110,8 +110,9 @@ def deliver(
             )
         wanted = last + math.ceil((n_replicas - passing) * _SPARE * len(fitted) / max(passing, 1))
     log.info("Evolving the replicas.")
-    evolve.evolve(folder)
-    postfit.run_postfit(folder, n_replicas)
+    with provenance.lock(folder):
+        evolve.evolve(folder)
+        postfit.run_postfit(folder, n_replicas)
 
 
 def deliver_variant(

@@ -32,14 +32,14 @@ def set_up(card: Path, folder: Path) -> None:
             "Choose a folder with -o whose name has only letters, digits, _ and -."
         )
     # A bad runcard must leave no folder behind.
-    read_fit_card(card)
+    summary = "" if (folder / "md5").exists() else require_ready(card)
     with provenance.lock(folder):
         if provenance.holds_work(folder):
             provenance.require_same_card(card, folder)
             record.verify_kfactors(folder)
             log.info(f"{folder} is already set up for this runcard.")
             return
-        log.info(f"Setting up {folder}.\n{require_ready(card)}")
+        log.info(f"Setting up {folder}.\n{summary or require_ready(card)}")
         # The digest is the last file written, and marks a complete set-up.
         (folder / "md5").unlink(missing_ok=True)
         for begun in folder.glob("nnfit/checkpoint_*"):

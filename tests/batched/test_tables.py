@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from validphys.convolution import OP
+
+from n3fit_simu.batched import expansion
+from n3fit_simu.batched.folding import fold
+from n3fit_simu.batched.operations import OPERATIONS, Observable, operations_of, row_tolerances
+from n3fit_simu.batched.stacking import common_grid, stack_tables
+
+X = np.geomspace(1e-3, 0.9, 12)
+TO_FK = np.array([[1.0, 0], [0, 1], [1, 1]])
+
+
+def pdf_at(x):
+    """(flavour, x, replica)."""
+    powers = np.array([[[3.0, 3.3]], [[5.0, 4.5]]])
+    return x[:, None] ** -0.1 * (1 - x[:, None]) ** powers
+
+
+def random_table(random, n_points, n_hadrons):
+    """A folded table on part of the grid, and its predictions by the definition."""
+    x = np.sort(random.choice(X, random.integers(4, len(X)), replace=False))
+    channels = random.integers(3, size=(4, n_hadrons))
+    values = random.random((n_points, 4, *[len(x)] * n_hadrons))
+    fk = np.einsum("af,fxr->axr", TO_FK, pdf_at(x))
+    formula = "pcx,cxr->pr" if n_hadrons == 1 else "pcxy,cxr,cyr->pr"
+    return fold(x, channels, values, TO_FK, float), np.einsum(formula, values, *fk[channels.T])
+
+
+def predict(observables):
+    x = common_grid(observables)
+    terms = stack_tables(observables, x)(pdf_at(x).reshape(-1, 2), np)
+    return operations_of(observables)(*terms, np)
+
+
+def n_operands(operation):
+    return max(map(len, OPERATIONS[operation]))
+
+
+def test_each_operation_of_the_host_is_known():
+    assert set(OP) == set(OPERATIONS)
+
+
+@given(st.lists(st.sampled_from([*OPERATIONS, "fixed"]), max_size=4), st.integers(0, 999))
+def test_any_mixture_of_datasets_gives_the_hosts_predictions(operations, seed):
+    random, observables, expected = np.random.default_rng(seed), [], []
+    for operation in [*operations, "NULL"]:
+        n_points, n_hadrons = random.integers(1, 5), random.integers(1, 3)
+        if operation == "fixed":
+            observables.append(Observable((), fixed=random.random(n_points)))
+            expected.append(observables[-1].fixed[:, None].repeat(2, axis=1))
+            continue
+        sizes = [n_points] * n_operands(operation)
+        if operation == "RATIO" and seed % 2:
+            sizes[1] = 1
+        tables, rows = zip(*(random_table(random, n, n_hadrons) for n in sizes), strict=True)
+        observables.append(Observable(tables, operation))
+        expected.append(OP[operation](*rows))
+    np.testing.assert_allclose(predict(observables), np.vstack(expected), rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize("operation", OPERATIONS)
+def test_rows_within_their_tolerances_keep_the_points_within_theirs(operation):
+    random, count = np.random.default_rng(2), n_operands(operation)
+    rows, allowed = list(1 + random.random((count, 3))), np.full(3, 1e-6)
+    tolerances = row_tolerances(Observable((), operation), rows, allowed)
+    changes = [
+        OP[operation](*(row + (index == moved) * step for index, row in enumerate(rows)))
+        - OP[operation](*rows)
+        for moved, step in enumerate(tolerances)
+    ]
+    np.testing.assert_allclose(np.linalg.norm(changes, axis=0), allowed, rtol=1e-2)
+
+
+def test_an_expansion_converges_to_the_table_as_its_margin_shrinks():
+    random = np.random.default_rng(3)
+    tables, exact = zip(*(random_table(random, n, 2) for n in (40, 3, 17)), strict=True)
+    levels = [
+        expansion.expand(t, pdf_at(t.xgrid)[..., 0], 1e-4 * rows[:, 0], [1e9, 0.0])
+        for t, rows in zip(tables, exact, strict=True)
+    ]
+    errors = []
+    for level in zip(*levels, strict=True):
+        pairs = zip(tables, level, strict=True)
+        found = predict([Observable((table._replace(expanded=own),)) for table, own in pairs])
+        errors.append(abs(found / np.vstack(exact) - 1).max(axis=0))
+    # The first replica is the centre of the expansion, where any rank is exact.
+    assert errors[0][0] < 1e-12
+    assert errors[1][1] < 1e-9 < errors[0][1] < 1e-3

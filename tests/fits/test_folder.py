@@ -1,0 +1,127 @@
+"""A fit's folder: the host reads it, and no interruption or second job spoils it."""
+
+import errno
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from cards import edit, small_card
+from validphys.fitdata import load_fitinfo
+
+from n3fit_simu import provenance, steps, tsv
+from n3fit_simu.batched import engine
+from n3fit_simu.cli import main
+from n3fit_simu.folders import finished_replicas, replica_folder
+from validphys_simu.record import read_record, update_record
+
+
+def simufit(*arguments):
+    return main(list(map(str, arguments)))
+
+
+def fit(card, folder, first=1, last=2):
+    return simufit("fit", card, first, "-r", last, "-o", folder)
+
+
+def outputs(folder):
+    """All that a replica holds, but for the file with its timing."""
+    files = folder.glob("nnfit/replica_*/*")
+    return {str(f.relative_to(folder)): f.read_bytes() for f in files if f.suffix != ".json"}
+
+
+@pytest.fixture(scope="module")
+def card(tmp_path_factory):
+    return small_card(tmp_path_factory.mktemp("folder"), network={"epochs": 400}, maxcores=1)
+
+
+@pytest.fixture(scope="module")
+def prepared(card):
+    folder = card.parent / "prepared" / "small"
+    assert simufit("setup", card, "-o", folder) == 0
+    return folder
+
+
+@pytest.fixture(scope="module")
+def finished(card, prepared):
+    folder = shutil.copytree(prepared, card.parent / "finished" / "small")
+    assert fit(card, folder) == 0
+    return folder
+
+
+@pytest.fixture
+def folder(prepared, tmp_path):
+    return shutil.copytree(prepared, tmp_path / "small")
+
+
+def test_the_host_reads_a_replica(finished):
+    replica = replica_folder(finished, 1)
+    info = load_fitinfo(replica, "small")
+    assert info.chi2 == json.loads((replica / "small.json").read_text())["chi2"]
+    assert len(info.arclengths) == 5
+    assert pd.read_csv(replica / "bsm_fac.csv", index_col=0).columns.tolist() == ["W"]
+    assert read_record(finished)["engines"] == ["batched"]
+
+
+@pytest.mark.parametrize("cause", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left")])
+def test_an_interrupted_fit_goes_on_to_the_same_result(card, folder, finished, cause, capfd):
+    with pytest.MonkeyPatch.context() as patch:
+        module, name = (engine.joblib, "dump") if cause.args == () else (tsv, "write_column")
+        original, calls = getattr(module, name), []
+
+        def fail_in_time(*arguments):
+            calls.append(original(*arguments))
+            if len(calls) == 4:
+                raise cause
+
+        patch.setattr(engine, "_CHECKPOINT_SECONDS", 0)
+        patch.setattr(module, name, fail_in_time)
+        assert fit(card, folder) in (1, 130)
+    assert "same command" in capfd.readouterr().err
+    assert len(finished_replicas(folder)) < 2 and list(folder.glob("nnfit/checkpoint_*/model_0"))
+    assert outputs(folder).items() <= outputs(finished).items()
+    assert fit(card, folder) == 0
+    assert outputs(folder) == outputs(finished)
+    assert not list(folder.glob("nnfit/checkpoint_*"))
+
+
+def test_another_runcard_never_touches_a_fit(card, finished, tmp_path, capfd):
+    other = edit(shutil.copy(card, tmp_path / "other.yml"), lambda keys: keys.update(nnseed=9))
+    before = outputs(finished), (finished / "filter.yml").read_bytes()
+    for command in (["setup", other], ["run", other], ["fit", other, 3]):
+        assert simufit(*command, "-o", finished) == 2
+        assert "another runcard" in capfd.readouterr().err
+    assert (outputs(finished), (finished / "filter.yml").read_bytes()) == before
+
+
+def test_a_running_job_protects_its_folder_before_it_has_written(card, folder, tmp_path):
+    other = edit(shutil.copy(card, tmp_path / "other.yml"), lambda keys: keys.update(nnseed=9))
+    with provenance.claimed(card, folder):
+        assert simufit("setup", other, "-o", folder) == 2
+    assert simufit("setup", other, "-o", folder) == 0
+
+
+def test_replicas_are_not_added_once_a_table_has_changed(card, finished, tmp_path, capfd):
+    folder = shutil.copytree(finished, tmp_path / "small")
+    name = "tables of HERA_CC_318GEV_EP-SIGMARED"
+    update_record(folder, inputs=read_record(folder)["inputs"] | {name: "of another theory"})
+    assert fit(card, folder, 3, 3) == 2
+    assert name in capfd.readouterr().err and finished_replicas(folder) == [1, 2]
+
+
+def test_a_saved_problem_holds_the_replicas_asked_for(card, folder, tmp_path):
+    assert simufit("fit", card, 2, "-r", 4, "-o", folder, "--save-problem", tmp_path / "p") == 0
+    weights, _ = engine.joblib.load(tmp_path / "p" / "replicas")
+    expected = steps.provide("simu_builder", card, folder, [1]).architecture.initial_weights(
+        [2, 3, 4]
+    )
+    np.testing.assert_array_equal(weights[:, :-1], expected)
+    assert not finished_replicas(folder)
+
+
+def test_help_imports_nothing_slow():
+    script = "import sys, n3fit_simu.cli; print({'numpy', 'validphys', 'keras'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
