@@ -3,7 +3,6 @@
 import contextlib
 import contextvars
 import logging
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -43,6 +42,7 @@ current: contextvars.ContextVar[Workers | None] = contextvars.ContextVar("worker
 @contextlib.contextmanager
 def connected(address: str | None, section: dict[str, Any] | None, folder: Path) -> Iterator[None]:
     """Fits in this block train at the scheduler's address, or else as `simu_cluster` says."""
+    logging.getLogger("distributed").setLevel(max(logging.root.level, logging.INFO))
     with contextlib.ExitStack() as stack:
         if address:
             client = stack.enter_context(_connect(address))
@@ -51,8 +51,7 @@ def connected(address: str | None, section: dict[str, Any] | None, folder: Path)
             workers = Workers(client, sum(client.nthreads().values()))
         elif section:
             folder.mkdir(parents=True, exist_ok=True)
-            keys = stack.enter_context(tempfile.TemporaryDirectory(prefix=".keys-", dir=folder))
-            cluster = stack.enter_context(job_queue(section, folder, Path(keys)))
+            cluster = stack.enter_context(job_queue(section, folder))
             _submit(cluster, section)
             client = stack.enter_context(_connect(cluster))
             workers = Workers(client, section["jobs"] * section["cores"])
@@ -62,7 +61,7 @@ def connected(address: str | None, section: dict[str, Any] | None, folder: Path)
         yield
 
 
-def job_queue(section: dict[str, Any], folder: Path, keys: Path) -> Any:
+def job_queue(section: dict[str, Any], folder: Path) -> Any:
     """A cluster with no job yet. What the section leaves open comes from Dask's jobqueue.yaml."""
     try:
         import dask_jobqueue
@@ -78,7 +77,7 @@ def job_queue(section: dict[str, Any], folder: Path, keys: Path) -> Any:
         log_directory=str(folder / "cluster_logs"),
         # Whoever can reach a plain Dask scheduler can run code as its owner.
         security=True,
-        shared_temp_directory=str(keys),
+        shared_temp_directory=str(folder),
         scheduler_options={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
         worker_extra_args=["--no-dashboard"],
     )

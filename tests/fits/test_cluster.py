@@ -64,7 +64,7 @@ def test_two_workers_of_which_one_dies_give_the_fit_of_one_process(tmp_path, mon
 def test_job_scripts_ask_for_the_sections_resources_and_use_tls(tmp_path, section, lines):
     card = small_card(tmp_path, simu_cluster=section | {"jobs": 2, "cores": 3, "interface": "lo"})
     section = read_fit_card(card)["simu_cluster"]
-    with cluster.job_queue(section, tmp_path, tmp_path) as queue:
+    with cluster.job_queue(section, tmp_path) as queue:
         script = queue.job_script()
     for expected in [*lines, "tls://127.0.0.1", "--nthreads 3", "--tls-key"]:
         assert expected in script
