@@ -73,7 +73,8 @@ def together() -> None:
     for replica in range(1, 5):
         assert job(replica, replica, "in_turn/fit").wait() == 0
     os.environ["SIMUFIT_CACHE"] = str(Path("cold").absolute())
-    assert not any([j.wait() for j in [job(n, n, "together/fit") for n in range(1, 5)]])
+    jobs = [job(replica, replica, "together/fit") for replica in range(1, 5)]
+    assert [each.wait() for each in jobs] == [0] * 4
     found, expected = (
         contents(Path(f, "fit"), "nnfit/replica_*/*") for f in ("together", "in_turn")
     )
