@@ -7,7 +7,8 @@ lhapdf/nnpdf40-like, and ../cards/official_tables_sm.yml. Needs Linux, and 16 GB
 
 Stock's step is the time between its log lines for epochs 100 and 200. Ours is the slope between a
 short and a long run, so it includes the checks on the approximations. "Outside training" is set-up
-plus fit, less the steps; cold, it starts from an empty cache.
+plus fit, less the steps; cold, it starts from an empty cache. Times are wall times, but on one
+core they are CPU times, which other programs on the machine disturb less.
 """
 
 import argparse
@@ -19,6 +20,8 @@ import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
+
+import psutil
 
 SHORT = 200
 
@@ -41,14 +44,19 @@ def timed(*command: object) -> Run:
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     program = Path(sys.executable).with_name(str(command[0]))
     process = subprocess.Popen([program, *map(str, command[1:])], **pipes)
+    on_one_core, usage_so_far = (
+        len(os.sched_getaffinity(0)) == 1,
+        psutil.Process(process.pid).cpu_times,
+    )
     for line in process.stdout:
         log.append(line)
         if "Epoch " in line:
-            epochs_at.append(time.monotonic())
+            epochs_at.append(sum(usage_so_far()[:2]) if on_one_core else time.monotonic())
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{command} failed:\n{''.join(log[-30:])}")
-    return Run(time.monotonic() - began, usage.ru_maxrss / 1e6, epochs_at)
+    seconds = usage.ru_utime + usage.ru_stime if on_one_core else time.monotonic() - began
+    return Run(seconds, usage.ru_maxrss / 1e6, epochs_at)
 
 
 def write_card(card: dict, name: str, epochs: int) -> Path:
