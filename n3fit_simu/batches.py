@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import joblib
-import psutil
+from distributed.system import MEMORY_LIMIT
 
 from n3fit_simu.folders import unfinished
 
@@ -23,7 +23,8 @@ def usable_cores(maxcores: int | None) -> int:
 
 def batch_limit(workers: int, bytes_per_replica: int, accelerated: bool) -> int:
     """The most replicas that each worker may take, with room for their copies on the device."""
-    affordable = psutil.virtual_memory().total // (8 * workers * bytes_per_replica)
+    # The job's allowance, and not what is free, so that a resumed fit has the same batches.
+    affordable = MEMORY_LIMIT // (8 * workers * bytes_per_replica)
     return max(min(affordable, _LARGEST_ON_A_DEVICE if accelerated else _LARGEST_ON_A_CORE), 1)
 
 

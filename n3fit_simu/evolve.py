@@ -1,5 +1,6 @@
 """Evolves a fit's replicas from the fitting scale into LHAPDF grids."""
 
+import contextlib
 import re
 from pathlib import Path
 from typing import Any
@@ -34,7 +35,10 @@ def evolve(folder: Path) -> None:
         inputs = [
             ExportGrid(**quick_yaml_load(grid.with_suffix(".exportgrid"))) for grid in missing
         ]
-        evolve_exportgrids_into_lhapdf(_operator(theoryid), inputs, missing, info)
+        # The host copies each grid into place, and a kill could leave half of one.
+        with contextlib.ExitStack() as stack:
+            *drafts, info_draft = (stack.enter_context(written_whole(p)) for p in [*missing, info])
+            evolve_exportgrids_into_lhapdf(_operator(theoryid), inputs, drafts, info_draft)
 
 
 def require_evolution(card: dict[str, Any]) -> None:
