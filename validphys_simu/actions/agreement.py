@@ -183,14 +183,10 @@ def plot_xq2_eft(data: DataGroupSpec, each_dataset_kfactor: list) -> Figure:
             by_process.setdefault(process, []).append(_x_and_q2(dataset, points))
             ringed.append(_x_and_q2(dataset, points[kfactor.sensitive_points]))
     for place, (process, dots) in enumerate(by_process.items()):
-        style = drawing.nth_style(place)
-        look: drawing.Look = {
-            "color": style.color,
-            "markersize": 3.5,
-            "markeredgewidth": 0,
-            "alpha": 0.8,
-        }
-        ax.plot(*np.hstack(dots), style.marker, label=figure_text(process), **look)
+        # Small filled shapes look alike in grey, so strokes alternate with them.
+        marker, color = ".x^+s1D2"[place % 8], drawing.nth_style(place).color
+        look: drawing.Look = {"color": color, "markersize": 4.5, "markeredgewidth": 0.7}
+        ax.plot(*np.hstack(dots), marker, label=figure_text(process), **look)
     if (rings := np.hstack(ringed)).size:
         look = {"markerfacecolor": "none", "markersize": 7, "markeredgewidth": 0.7}
         ax.plot(*rings, "ko", label="Depends on the coefficients", **look)
