@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 from validphys.covmats import dataset_inputs_covmat_from_systematics
 
 from n3fit_simu.fitted_pdf import FittedPDF
@@ -57,21 +58,21 @@ class ClosureMeasurements(Measurements):
         draws = super().draw(numbers)
         noise = self.level1(list(map(self.layout.closure_of, numbers))) - self.central
         companions = np.array(list(map(self.layout.is_companion, numbers)))
-        draws.masks[companions] &= ~self._touching(points_of(self, sensitive_datasets(self)))
+        hidden = np.isin(np.arange(len(self.central)), self.left_out.points)
+        if self.eigenmodes:
+            hidden = abs(self.eigenmodes.rotation) @ hidden > 0
+        draws.masks[companions] &= ~hidden
         return draws._replace(data=draws.data + noise)
 
     @cached_property
     def left_out(self) -> LeftOut:
         points = points_of(self, sensitive_datasets(self))
         if self.eigenmodes and self.layout.companions:
-            # An eigenmode takes with it all the points that it mixes.
-            points = np.flatnonzero(self._touching(points) @ abs(self.eigenmodes.rotation))
+            # Eigenmodes mix points, so a companion can leave out only whole blocks of them.
+            mixing = abs(self.eigenmodes.rotation)
+            blocks = sparse.csgraph.connected_components(mixing.T @ mixing, directed=False)[1]
+            points = np.flatnonzero(np.isin(blocks, blocks[points]))
         return LeftOut(self, points)
-
-    def _touching(self, points: np.ndarray) -> np.ndarray:
-        """The mask of these points, or of the eigenmodes that hold them."""
-        mask = np.isin(np.arange(len(self.central)), points)
-        return abs(self.eigenmodes.rotation) @ mask > 0 if self.eigenmodes else mask
 
     @cached_property
     def _level0_groups(self) -> list[Group]:

@@ -1,8 +1,7 @@
 """The Bayesian posterior of a finished fit, and the companion fit that it takes its PDFs from."""
 
 import copy
-import logging
-from collections.abc import Collection
+import itertools
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +9,12 @@ import numpy as np
 
 from n3fit_simu.coefficients import Coefficients
 from n3fit_simu.marginal import LeftOut, points_of, sensitive_datasets
+from n3fit_simu.measurements import Measurements
 from validphys_simu.inference.posterior import POSTERIOR_FILE, sample_posterior, write_posterior
+from validphys_simu.kfactors import DatasetFactors, operators_of
 from validphys_simu.loader import SimuLoader
 from validphys_simu.record import update_record
-
-log = logging.getLogger(__name__)
+from validphys_simu.runcard import injected_by, setting
 
 _NOT_IN_COMPANION = (
     "simu_parameters",
@@ -46,17 +46,30 @@ def needs_companion(coefficients: Coefficients, is_frozen: bool) -> bool:
     return not is_frozen and any(d.fkspecs for d in sensitive_datasets(coefficients.measurements))
 
 
-def companion_card(card: dict[str, Any], left_out: Collection[str]) -> dict[str, Any]:
-    """The card of an SM fit to the other datasets."""
+def companion_card(card: dict[str, Any], measurements: Measurements) -> dict[str, Any]:
+    """The card of an SM fit to the datasets that do not depend on the coefficients."""
+    left_out = sensitive_datasets(measurements)
+    kept = {d.name: d for d in measurements.datasets if d not in left_out}
     card = copy.deepcopy({k: value for k, value in card.items() if k not in _NOT_IN_COMPANION})
-    card["dataset_inputs"] = [
-        {key: value for key, value in entry.items() if key != "simu_fac"}
-        for entry in card["dataset_inputs"]
-        if entry["dataset"] not in left_out
-    ]
-    if not any(entry.get("contamination") for entry in card["dataset_inputs"]):
-        card.pop("simu_injection", None)
-        (card.get("closuretest") or {}).pop("contamination_parameters", None)
+    card["dataset_inputs"] = [entry for entry in card["dataset_inputs"] if entry["dataset"] in kept]
+    injected, operators = injected_by(card), set()
+    for entry in card["dataset_inputs"]:
+        entry.pop("simu_fac", None)
+        block = entry.pop("contamination", None)
+        if block and injected:
+            products = DatasetFactors.of(kept[entry["dataset"]]).block(block, injected).products
+            if acting := set(operators_of(injected)).intersection(itertools.chain(*products)):
+                entry["contamination"] = block
+                operators |= acting
+    # An injected operator that no remaining dataset has would be refused.
+    section, key = card, "simu_injection"
+    if setting(card, "fakedata"):
+        section, key = card["closuretest"], "contamination_parameters"
+    section.pop(key, None)
+    for source in injected:
+        if own := {name: v for name, v in source.linear_combination.items() if name in operators}:
+            entry = {"name": source.name, "value": source.fixed, "linear_combination": own}
+            section.setdefault(key, []).append(entry)
     return card
 
 

@@ -10,7 +10,6 @@ from validphys.utils import yaml_safe
 
 from n3fit_simu import evolve, posterior, postfit, provenance, steps
 from n3fit_simu.engines import choose_engine
-from n3fit_simu.marginal import sensitive_datasets
 from validphys_simu.compare import write_fit_report
 from validphys_simu.errors import InputError, SimuError
 from validphys_simu.files import written_whole
@@ -22,8 +21,9 @@ from validphys_simu.runcard import read_fit_card, setting
 
 log = logging.getLogger(__name__)
 
-# Spare replicas cost less in the first batch than in a second round.
-_SPARE = 1.1
+# Spare replicas cost less in the first batch than in a second round. Beyond linear order, more are
+# vetoed, for ending in a minimum that is not the lowest.
+_SPARE, _SPARE_IF_POLYNOMIAL = 1.1, 1.3
 # With fewer than this part of the replicas passing, those that do are not a fair sample.
 _LOWEST_YIELD = 1 / 3
 
@@ -47,7 +47,7 @@ def run(
             )
         choose_engine(frozen, None)
     if with_posterior is None:
-        with_posterior = "simu_parameters" in given and given.get("simu_order", 1) > 1
+        with_posterior = _is_polynomial(given)
     elif with_posterior and "simu_parameters" not in given:
         raise InputError(f"--posterior needs 'simu_parameters' in {card}.")
 
@@ -62,6 +62,10 @@ def run(
     log.info("Writing the report.")
     write_fit_report(folder, folder / "report", reference)
     print(f"\n{text}\n\nReport: {folder / 'report' / 'index.html'}")
+
+
+def _is_polynomial(card: dict[str, Any]) -> bool:
+    return "simu_parameters" in card and card.get("simu_order", 1) > 1
 
 
 def deliver(
@@ -83,7 +87,7 @@ def deliver(
     if n_replicas > available:
         raise InputError(f"{card} freezes or loads only {available} PDFs. Ask for no more with -n.")
     last = 0
-    wanted = math.ceil(n_replicas * _SPARE)
+    wanted = math.ceil(n_replicas * (_SPARE_IF_POLYNOMIAL if _is_polynomial(given) else _SPARE))
     while True:
         first, last = last + 1, min(wanted, available)
         steps.fit(card, folder, range(first, last + 1), engine)
@@ -137,8 +141,7 @@ def _add_posterior(folder: Path, n_replicas: int, engine: str | None) -> list[st
         return [reason]
     source = folder
     if posterior.needs_companion(coefficients, is_frozen):
-        left_out = [dataset.name for dataset in sensitive_datasets(coefficients.measurements)]
-        companion = posterior.companion_card(given, left_out)
+        companion = posterior.companion_card(given, coefficients.measurements)
         source = deliver_variant(companion, folder, "conservative", n_replicas, engine)
     return posterior.save_posterior(coefficients, folder, source)
 

@@ -1,7 +1,7 @@
 """The theories that a fit needs: the runcard's own, and those of parameters inside the tables."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 from validphys.convolution import OP
@@ -14,7 +14,8 @@ from validphys_simu.parameters import Parameter
 from validphys_simu.predictions import operand_predictions
 
 
-class FrozenPredictions(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class FrozenPredictions:
     """The SM predictions of given PDFs, as a function of the parameters inside the tables."""
 
     operations: list[str]
@@ -32,7 +33,7 @@ class FrozenPredictions(NamedTuple):
         return np.hstack([OP[name](*map(interpolated, operands)) for name, operands in each])
 
     def of_members(self, members: Sequence[int]) -> "FrozenPredictions":
-        return self._replace(operands=[[o[:, members] for o in own] for own in self.operands])
+        return replace(self, operands=[[o[:, members] for o in own] for own in self.operands])
 
 
 class Theories:
