@@ -8,6 +8,9 @@ dependencies:
   - lhapdf
   - tensorflow
   - keras >=3.10,<4
+  - dask-jobqueue
+  - cryptography
+  - distributed
   - emcee >=3.1.5,<4
   - filelock
   - h5py

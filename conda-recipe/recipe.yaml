@@ -26,6 +26,7 @@ requirements:
   # theory needs, comes from pip.
   run:
     - python >=${{ python_min }}
+    - distributed >=2024.8
     - emcee >=3.1.5,<4
     - filelock >=3.13
     - h5py >=3.10

@@ -92,6 +92,12 @@ def test_each_dataset_that_needs_a_variant_is_named(card, write, toy_theory):
     assert status == 2 and all(f"Dataset {name}: Missing" in text for name in names)
 
 
+def test_saving_a_frozen_pdf_is_pointed_out(card, write, toy_theory):
+    card["save"] = "weights.h5"
+    assert "'save' has no effect" not in check_card(write(card)).text
+    assert "'save' has no effect" in check_card(write(card | {"frozen_pdf": "simu-t0"})).text
+
+
 def test_missing_weights_are_explained(card, write, toy_theory, tmp_path):
     renamed = write("", "weights.weights.h5")
     text, status = check_card(write(card | {"load": str(tmp_path / "weights.h5")}))

@@ -125,6 +125,8 @@ def _check_starting_pdf(card: dict[str, Any], place: Place) -> None:
     given = [key for key in ("frozen_pdf", "load_weights_from_fit", "load") if setting(card, key)]
     if len(given) > 1:
         place.problem(f"{' and '.join(map(repr, given))} each name a PDF to start from. Keep one.")
+    if given and card.get("fixed_pdf_fit") and setting(card, "save"):
+        place.note(f"'save' has no effect: the PDFs stay those of '{given[0]}'.")
 
 
 def _check_injections(card: dict[str, Any], place: Place) -> None:
