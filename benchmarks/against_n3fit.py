@@ -1,9 +1,9 @@
 """Stock n3fit and simufit side by side, on the same card, tables and cores.
 
-    python benchmarks/against_n3fit.py DATA global --replicas 1 64 --diagonal off on --cores 1
+    python benchmarks/against_n3fit.py DATA global --replicas 64 1 --diagonal off on --cores 1
 
 DATA is the folder of validation files, with official tables in theories/theory_200, the set
-lhapdf/nnpdf40-like, and ../cards/official_tables_sm.yml. Needs Linux, and 16 GB for 64 replicas.
+lhapdf/nnpdf40-like, and ../cards/official_tables_sm.yml. Needs Linux, and 20 GB for 64 replicas.
 
 Stock's step is the time between its log lines for epochs 100 and 200. Ours is the slope between a
 short and a long run, so it includes the checks on the approximations. "Outside training" is set-up
@@ -18,6 +18,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -68,15 +69,14 @@ def write_card(card: dict, name: str, epochs: int) -> Path:
     return Path(f"{name}.yml")
 
 
-def stock(card: dict, each_size: list[int]) -> list[Result]:
+def stock(card: dict, each_size: list[int]) -> Iterator[Result]:
     path = write_card(card, "stock", SHORT)
-    setup, results = timed("vp-setupfit", path), []
+    setup = timed("vp-setupfit", path)
     for size in each_size:
         fit = timed("n3fit", path, 1, "-r", size)
         step = (fit.epochs_at[-1] - fit.epochs_at[0]) / (SHORT - 100)
         outside = setup.seconds + fit.seconds - SHORT * step
-        results.append(Result(step / size, outside, outside, fit.gigabytes))
-    return results
+        yield Result(step / size, outside, outside, fit.gigabytes)
 
 
 def ours(card: dict, size: int) -> Result:
@@ -147,7 +147,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=lambda text: Path(text).resolve())
     parser.add_argument("workload", choices=["quickstart", "official", "global"])
-    parser.add_argument("--replicas", type=int, nargs="+", default=[1, 64])
+    parser.add_argument("--replicas", type=int, nargs="+", default=[64, 1])
     parser.add_argument("--diagonal", nargs="+", choices=["off", "on"], default=["off", "on"])
     parser.add_argument("--cores", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--no-stock", action="store_true", help="time simufit alone")
@@ -165,8 +165,8 @@ def main() -> None:
             for size, other in zip(sizes, others, strict=True):
                 label = f"{arguments.workload}, diagonal_basis {diagonal}, {size} replicas"
                 show(label, ours(card | keys, size), other)
-            if arguments.coefficients and with_coefficients:
-                show(f"{label}, 60 coefficients", ours(with_coefficients | keys, sizes[-1]))
+                if arguments.coefficients and with_coefficients and size == max(sizes):
+                    show(f"{label}, 60 coefficients", ours(with_coefficients | keys, size))
 
 
 if __name__ == "__main__":
