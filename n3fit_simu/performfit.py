@@ -107,7 +107,8 @@ def _fit_batches(
 
         def report(progress: Progress) -> None:
             stopped = progress.state.best.stop_epoch != NEVER
-            show(np.where(stopped, 1, progress.state.point.step / (epochs + 1)).sum())
+            # A stopped replica may yet go on with a finer model.
+            show(np.where(stopped, 0.98, 0.98 * progress.state.point.step / epochs).sum())
 
         show(0)
         draws, checkpoints = measurements.draw(numbers), batches.checkpoint_folder(folder, numbers)

@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ from validphys_simu.theory.settings import alphas_of, is_builtin
 
 COEFFICIENT_FILES = ("bsm_fac.csv", "simuweight.json")
 MAX_REPLICA_FILE_MEGABYTES = 20
+_FEW_REPLICAS = 20
 
 
 def fit_bounds(fit_folder: Path | str) -> pd.DataFrame:
@@ -108,18 +110,23 @@ class StoredFit:
     def warnings(self) -> list[str]:
         """What a reader of the bounds must know."""
         if self.posterior_bounds is None:
-            if self.is_linear or not self.parameters:
-                return []
-            return [
-                "This fit has terms beyond linear order and no posterior. The spread of its"
-                " replicas is not a credible interval, and can be too narrow."
-            ]
+            return list(self._replica_warnings()) if self.parameters else []
         peaks = self.posterior_bounds["parameter"][self.posterior_bounds["note"] == SEVERAL_PEAKS]
         between = "The posterior of {} has several peaks. Quote its intervals, and not its mean."
         return [
             *read_record(self.folder).get("posterior_problems", ()),
             *map(between.format, peaks),
         ]
+
+    def _replica_warnings(self) -> Iterator[str]:
+        if not self.is_linear:
+            yield (
+                "This fit has terms beyond linear order and no posterior. The spread of its"
+                " replicas is not a credible interval, and can be too narrow."
+            )
+        if 1 < (count := len(self.replicas)) < _FEW_REPLICAS:
+            error = (2 * (count - 1)) ** -0.5
+            yield f"With only {count} replicas, each width is uncertain by {error:.0%} or more."
 
     @property
     def _fixed(self) -> list[str]:

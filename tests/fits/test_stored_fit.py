@@ -1,0 +1,55 @@
+"""A fit that a release stored opens whole in every later one. Never remake the archive."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from n3fit_simu import steps
+from n3fit_simu.cli import main
+from validphys_simu.api import API
+from validphys_simu.fits import StoredFit, fit_bounds
+from validphys_simu.theory.evolve import read_exportgrid
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    target = tmp_path_factory.mktemp("stored")
+    with tarfile.open(Path(__file__).with_name("stored_fit_v1.tar.xz")) as archive:
+        archive.extractall(target, filter="data")
+    return target / "stored"
+
+
+def test_its_bounds_are_the_ones_that_it_stored(folder):
+    stored, found = pd.read_csv(folder / "bounds.csv"), fit_bounds(folder)
+    columns = ["mean", "std", "low68", "high68", "low95", "high95"]
+    np.testing.assert_allclose(found[columns], stored[columns], rtol=1e-12)
+    assert "only 2 replicas" in StoredFit(folder).warnings[0]
+
+
+def test_its_report_renders(folder, tmp_path):
+    assert main(["compare", str(folder), str(folder), "--reduced", "-o", str(tmp_path / "o")]) == 0
+    assert list((tmp_path / "o/figures").glob("*.png")) and (tmp_path / "o/index.html").exists()
+
+
+def test_its_pdfs_and_kfactors_give_the_chi2_that_it_stored(folder):
+    keys = {"fit": str(folder), "pdf": str(folder), "use_cuts": "fromfit", "theoryid": "builtin"}
+    keys |= {"dataset_inputs": {"from_": "fit"}, "use_t0": True, "t0pdfset": "simu-t0"}
+    found = API.dataset_inputs_abs_chi2_data(**keys)
+    summaries = sorted(folder.glob("postfit/replica_*/stored.json"))
+    expected = [json.loads(path.read_text())["chi2"] for path in summaries]
+    chi2 = found.replica_result.error_members().ravel() / found.ndata
+    np.testing.assert_allclose(chi2, expected, rtol=5e-3)
+
+
+def test_its_weights_give_its_grids(folder, tmp_path):
+    card = tmp_path / "again.yml"
+    card.write_text((folder / "filter.yml").read_text() + f"load_weights_from_fit: {folder}\n")
+    steps.set_up(card, tmp_path / "again")
+    builder = steps.provide("simu_builder", card, tmp_path / "again", [1])
+    grid = read_exportgrid(folder / "nnfit/replica_1/stored.exportgrid")
+    gluon = builder.pdf_values(builder.architecture.initial_weights([1]))(grid.x_nodes)[0, :, 2]
+    np.testing.assert_allclose(gluon, grid.values[:, 4], rtol=1e-6, atol=1e-9)
