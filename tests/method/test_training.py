@@ -1,0 +1,129 @@
+"""Simultaneous fits of each variant."""
+
+import numpy as np
+import pytest
+from cards import edit
+from method.studies import ALPHAS, ATLAS_8, TRAINED, card_of, fitted, pseudodata, ratios, vetoes
+
+from validphys_simu.inference.priors import Priors
+from validphys_simu.loader import SimuLoader
+from validphys_simu.theory.evolve import read_exportgrid
+from validphys_simu.theory.reference_pdf import t0_pdf
+
+REPLICAS = 10
+TRUE_W = 6e-3
+
+
+def closure_w(folder, name="w", **parameter):
+    keys = {"truth": {"W": TRUE_W}, "simu_parameters": [{"name": "W", **parameter}]}
+    return fitted(card_of(folder, name, **keys), REPLICAS)
+
+
+def passing(fit):
+    """The coefficients of the replicas that count, which must be most. Short fits lose a few."""
+    kept = fit.replicas[[veto is None for veto in vetoes(fit)]]
+    assert len(kept) > len(fit.replicas) / 2, vetoes(fit)
+    assert sum(v in ("constraints", "coefficients not converged") for v in vetoes(fit)) <= 1
+    return kept
+
+
+@pytest.fixture(scope="module")
+def closure(tmp_path_factory):
+    return closure_w(tmp_path_factory.mktemp("closure"))
+
+
+def test_a_closure_test_recovers_w_and_the_pdf(closure):
+    w = passing(closure)["W"]
+    assert abs(w.mean() - TRUE_W) < 2 * w.std() < TRUE_W
+    assert w.is_unique
+    x = np.geomspace(1e-2, 0.5, 12)
+    grids = [next(folder.glob("*.exportgrid")) for folder in closure.replica_folders]
+    pdfs = np.array([read_exportgrid(grid)(x) for grid in grids])
+    pulls = (pdfs.mean(axis=0) - t0_pdf()(x)) / pdfs.std(axis=0, ddof=1)
+    assert (abs(pulls) < 2).mean() > 0.9
+
+
+@pytest.mark.parametrize("factor", [0.01, 100])
+def test_a_wrong_scale_changes_no_bound(closure, tmp_path, factor):
+    expected = passing(closure)["W"]
+    w = passing(closure_w(tmp_path, scale=factor / TRUE_W))["W"]
+    assert abs(w.mean() - expected.mean()) < 2 * np.hypot(w.sem(), expected.sem())
+    assert w.std() == pytest.approx(expected.std(), rel=1 / np.sqrt(2 * (REPLICAS - 1)))
+
+
+def test_alphas_between_the_nodes_is_recovered(tmp_path):
+    truth = {"truth": {}, "closure": {"faketheoryid": "builtin-as0.115"}}
+    fit = fitted(card_of(tmp_path, "alphas", simu_parameters=[ALPHAS], **truth), REPLICAS)
+    alphas = passing(fit)["alphas"]
+    assert abs(alphas.mean() - 0.115) < 2 * alphas.std()
+    assert alphas.between(0.112, 0.124).all() and alphas.is_unique
+
+
+def test_priors_hold_in_training_and_starve_no_fit(tmp_path):
+    """The data want W = 6e-3, beyond the range, and then a Y beyond the constraint."""
+    parameters = [
+        {"name": "W", "range": [-1e-3, 1e-3]},
+        {"name": "Y"},
+        {"name": "C33", "prior": {"mean": 0.02, "std_dev": 1e-3}},
+    ]
+    card = card_of(
+        tmp_path,
+        "priors",
+        truth={"W": TRUE_W},
+        simu_parameters=parameters,
+        simu_constraints=[{"terms": {"1": 2e-3, "Y": -1}}],
+        network=TRAINED | {"threshold_chi2": 20},
+    )
+    fit = fitted(card, REPLICAS)
+    values = passing(fit)
+    assert values["W"].max() <= 1e-3 and values["W"].median() == pytest.approx(1e-3)
+    assert values["Y"].tolist() == pytest.approx([2e-3] * len(values), abs=3e-4)
+    # The data say next to nothing about so small a C33, so it follows each replica's own centre.
+    centres = Priors(fit.parameters).centres(values.index, fit.card["mcseed"])[:, 2]
+    assert abs(values["C33"] - centres).median() < 0.2e-3 < centres.std()
+
+
+def test_coefficients_that_had_no_time_to_arrive_are_vetoed(tmp_path, source):
+    far = {"name": "W", "initialisation": {"type": "constant", "value": -0.05}}
+    network = {"epochs": 5, "threshold_chi2": 1e6, "positivity": {"threshold": 1e9}}
+    card = card_of(
+        tmp_path, "far", network, simu_parameters=[far], load_weights_from_fit=str(source)
+    )
+    fit = fitted(card, 2)
+    assert vetoes(fit) == ["coefficients not converged"] * 2
+    assert {summary["pos_state"] for summary in fit.replica_summaries} == {"POS_VETO"}
+
+
+def test_coefficients_are_those_of_the_best_epoch(tmp_path, source):
+    keys = {"load_weights_from_fit": str(source)}
+    loose = {"stopping_patience": 1.0, "positivity": {"threshold": 1e9}}
+    network = loose | {"epochs": 99, "threshold_chi2": 1e6}
+    fit = fitted(card_of(tmp_path, "best", network, **keys), 1)
+    best = fit.replica_summaries[0]["best_epoch"]
+    assert best < 95
+    # Where no epoch is accepted, the last one is written.
+    network = loose | {"epochs": best + 1, "threshold_chi2": 1e-9}
+    cut_short = fitted(card_of(tmp_path, "short", network, **keys), 1)
+    assert fit.replicas.loc[1, "W"] == pytest.approx(cut_short.replicas.loc[1, "W"], rel=1e-4)
+    assert fit.replicas.loc[1, "W"] != 0
+
+
+def test_an_sm_fit_of_injected_data_sees_the_signal_and_has_no_bounds(tmp_path):
+    keys = {"network": {"epochs": 2}, "genrep": False, "simu_parameters": None}
+    fit = fitted(card_of(tmp_path, "a", simu_injection=[{"name": "W", "value": 1e-3}], **keys), 1)
+    data = pseudodata(fit, 1, "pseudodata_table").loc[[ATLAS_8]]
+    measured = SimuLoader().check_commondata(ATLAS_8, variant="legacy").load().get_cv()
+    np.testing.assert_allclose(data, measured * (1 + 1e-3 * ratios(data.index, "W")), rtol=1e-9)
+    assert fit.bounds.empty
+
+
+def test_official_tables_give_each_replica_its_own_otg(shared_data, tmp_path):
+    def with_otg(card):
+        card["dataset_inputs"][-1]["simu_fac"] = "EFT_NLO"
+        card["simu_parameters"] = [{"name": "OtG"}]
+        card["parameters"]["epochs"] = 400
+
+    card = tmp_path / "otg.yml"
+    card.write_bytes((shared_data.parent / "cards/official_tables_sm.yml").read_bytes())
+    otg = fitted(edit(card, with_otg), 3).replicas["OtG"]
+    assert otg.is_unique and otg.ne(0).all()
