@@ -25,7 +25,6 @@ from validphys_simu.fits import StoredFit, read_json
 from validphys_simu.inference.bounds import LEVELS, replica_bounds
 from validphys_simu.inference.coverage import coverage_table
 from validphys_simu.inference.credible import posterior_bounds
-from validphys_simu.inference.posterior import sample_posterior
 from validphys_simu.inference.priors import Priors
 from validphys_simu.inference.spreadsheet import write_csv
 from validphys_simu.record import read_record, update_record
@@ -165,7 +164,7 @@ def _posterior_bounds(
     deviations = scaled_deviations(list(members.values()))
     fixed = [name for name, free in zip(priors.names, priors.free, strict=True) if not free]
     for closure, own in members.items():
-        found = sample_posterior(closures.left_out.likelihood(own, priors, deviations), priors)
+        found = closures.left_out.posterior(own, priors, deviations)
         if found.problems:
             log.warning(f"Closure {closure + 1} has no posterior. {' '.join(found.problems)}")
         else:

@@ -10,7 +10,7 @@ import numpy as np
 from n3fit_simu.coefficients import Coefficients
 from n3fit_simu.marginal import LeftOut, points_of, sensitive_datasets
 from n3fit_simu.measurements import Measurements
-from validphys_simu.inference.posterior import POSTERIOR_FILE, sample_posterior, write_posterior
+from validphys_simu.inference.posterior import POSTERIOR_FILE, write_posterior
 from validphys_simu.kfactors import DatasetFactors, operators_of
 from validphys_simu.loader import SimuLoader
 from validphys_simu.record import update_record
@@ -82,7 +82,7 @@ def save_posterior(coefficients: Coefficients, folder: Path, pdf_fit: Path) -> l
     sm = coefficients.theories.predictions(measurements.datasets, pdf)
     left_out = LeftOut(measurements, points_of(measurements, sensitive_datasets(measurements)))
     members = left_out.at_members(sm(np.zeros((1, len(coefficients))))[1:], measurements.central)
-    posterior = sample_posterior(left_out.likelihood(members, priors), priors)
+    posterior = left_out.posterior(members, priors)
     if not posterior.problems:
         write_posterior(posterior.samples, folder)
     update_record(folder, posterior_problems=posterior.problems)

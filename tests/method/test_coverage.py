@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from method.studies import card_of, simufit
-from scipy import linalg, optimize
+from scipy import linalg, special
 
 from n3fit_simu import steps
 from n3fit_simu.closures import ClosureMeasurements, Layout
 from n3fit_simu.marginal import LeftOut, points_of, scaled_deviations, sensitive_datasets
-from validphys_simu.inference.minimum import minimum
 
 TRUTH = {"W": 5e-3}
 BRIEF = {"epochs": 400, "stopping_patience": 1.0, "threshold_chi2": 1e3}
@@ -44,7 +43,7 @@ def test_residuals_are_conditional_on_the_other_points(coefficients):
     np.testing.assert_allclose(found[:, 0], residuals[:, own] - explained.T, rtol=1e-6)
 
 
-def test_the_marginal_likelihood_equals_a_joint_fit_with_nuisance_parameters(coefficients):
+def test_the_posterior_equals_the_integral_over_gaussian_pdfs(coefficients):
     """The members are far from the data, as those of a fit without Drell-Yan data can be."""
     measured, priors = coefficients.measurements, coefficients.priors
     points = points_of(measured, sensitive_datasets(measured))
@@ -53,21 +52,20 @@ def test_the_marginal_likelihood_equals_a_joint_fit_with_nuisance_parameters(coe
     sm = np.tile(measured.t0_predictions, (count, 1))
     sm[:, points] *= 1.3 + np.random.default_rng(1).normal(0, 0.3, (count, 2)) @ shapes
     left_out = LeftOut(measured, points)
-    likelihood = left_out.likelihood(left_out.at_members(sm, measured.central), priors)
-    best = minimum(likelihood, priors)
+    found = left_out.posterior(left_out.at_members(sm, measured.central), priors)
 
-    mean = sm[:, points].mean(axis=0)
-    spread = (sm[:, points] - mean) * np.sqrt((1 + 1 / count) / (count - 1))
-    root = np.linalg.cholesky(whole_covariance(measured)[np.ix_(points, points)])
-
-    def residuals(x):
-        predictions = (mean + x[1:] @ spread) * (1 + 1e-3 * x[0] * ratio)
-        return np.r_[np.linalg.solve(root, predictions - measured.central[points]), x[1:]]
-
-    joint = optimize.least_squares(residuals, np.zeros(1 + count), xtol=1e-12, ftol=1e-12)
-    sigma = 1e-3 * np.sqrt(np.linalg.inv(joint.jac.T @ joint.jac)[0, 0])
-    assert best[0] == pytest.approx(1e-3 * joint.x[0], abs=1e-3 * sigma)
-    assert likelihood.fisher(best).item() ** -0.5 == pytest.approx(sigma, rel=1e-3)
+    of_data = whole_covariance(measured)[np.ix_(points, points)]
+    mean, of_pdfs = sm[:, points].mean(axis=0), (1 + 1 / count) * np.cov(sm[:, points].T)
+    scan, densities = np.linspace(-0.01, 0.02, 600), []
+    for factor in 1 + np.outer(scan, ratio):
+        root = np.linalg.cholesky(of_data + np.outer(factor, factor) * of_pdfs)
+        pulls = np.linalg.solve(root, measured.central[points] - mean * factor)
+        densities.append(-pulls @ pulls / 2 - np.log(np.diag(root)).sum())
+    weights, levels = special.softmax(densities), [0.025, 0.16, 0.5, 0.84, 0.975]
+    expected = np.interp(levels, weights.cumsum() - weights / 2, scan)
+    assert not found.problems
+    sigma = (expected[3] - expected[1]) / 2
+    np.testing.assert_allclose(found.samples["W"].quantile(levels), expected, atol=0.1 * sigma)
 
 
 def test_pooled_deviations_ignore_the_means_of_their_fits():

@@ -183,7 +183,9 @@ def test_alphas_between_the_nodes_is_found_at_the_true_pdf(tmp_path, source):
 def copies_of_member(pdf_folder, member, folder):
     folder.mkdir()
     info = yaml.safe_load((pdf_folder / f"{pdf_folder.name}.info").read_text())
-    (folder / f"{folder.name}.info").write_text(yaml.safe_dump(info | {"NumMembers": 2}))
+    (folder / f"{folder.name}.info").write_text(
+        yaml.safe_dump(info | {"NumMembers": 2, "ErrorType": "replicas"})
+    )
     for copy in range(2):
         original = pdf_folder / f"{pdf_folder.name}_{member:04d}.dat"
         (folder / f"{folder.name}_{copy:04d}.dat").symlink_to(original)
@@ -215,3 +217,10 @@ def test_fixed_predictions_are_cut_and_theory_cov_enters_the_loss(tmp_path, sour
     slope = sm[kept] * ratios(data.index, "W")
     expected = slope @ weights @ (data.to_numpy() - sm[kept]) / (slope @ weights @ slope)
     assert fits["theory"].replicas.loc[1, "W"] == pytest.approx(expected, rel=1e-6)
+
+
+def test_a_first_stage_holds_alphas_at_the_cards_own_theory(tmp_path):
+    keys = {"truth": {}, "closure": {"fakenoise": False}, "genrep": False, "freeze_pdf": True}
+    fit = fitted(card_of(tmp_path, "two_stages", simu_parameters=[ALPHAS], **keys), 3)
+    assert fit.replicas["alphas"].median() == pytest.approx(0.118, abs=1e-3)
+    assert np.median([summary["chi2"] for summary in fit.replica_summaries]) < 0.2

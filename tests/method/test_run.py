@@ -113,3 +113,10 @@ def test_a_switch_that_cannot_act_is_refused_first(tmp_path, capfd, switch, keys
 def test_every_bundled_card_is_ready(card):
     text, status = check_card(card)
     assert status == 0 and "has no effect" not in text, text
+
+
+def test_project_writes_the_datasets_that_it_names(tmp_path, capfd):
+    assert simufit("project", "projections/fcc", "-o", tmp_path) == 0
+    *names, advice = capfd.readouterr().out.splitlines()
+    assert names and all((tmp_path / f"simu_factors/SIMU_{n}.yaml").is_file() for n in names)
+    assert f"Add {tmp_path} to data_path" in advice
