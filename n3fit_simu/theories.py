@@ -27,7 +27,7 @@ class FrozenPredictions:
         shares = theory_shares(self.table_parameters, coefficients).items()
 
         def interpolated(operand: np.ndarray) -> np.ndarray:
-            return sum(np.reshape(share, (-1, 1)) * operand[theory] for theory, share in shares)
+            return np.asarray(sum(np.reshape(share, (-1, 1)) * operand[k] for k, share in shares))
 
         each = zip(self.operations, self.operands, strict=True)
         return np.hstack([OP[name](*map(interpolated, operands)) for name, operands in each])
