@@ -219,6 +219,29 @@ def test_fixed_predictions_are_cut_and_theory_cov_enters_the_loss(tmp_path, sour
     assert fits["theory"].replicas.loc[1, "W"] == pytest.approx(expected, rel=1e-6)
 
 
+def test_the_hosts_theory_covariance_enters_the_loss(tmp_path, monkeypatch):
+    source = copies_of_member(SimuLoader().check_pdf("simu-t0").folder, 0, tmp_path / "t0")
+    linear = fitted(card_of(tmp_path, "plain", frozen_pdf=str(source)), 1)
+    experimental, sm = covariance(linear), stock_predictions(linear, source)[1]
+    shift = 0.05 * sm.loc[experimental.index].to_numpy()
+    theory = np.outer(shift, shift) + np.diag(shift**2)
+    names = experimental.index.unique(0)
+    sets = {name: SimuLoader().check_commondata(name).metadata.nnpdf_metadata for name in names}
+    index = pd.MultiIndex.from_tuples(
+        [(sets[name]["nnpdf31_process"], name, i) for name, i in experimental.index],
+        names=["group", "dataset", "id"],
+    )
+    pd.DataFrame(theory, index, index).to_csv(tmp_path / "theory.csv", sep="\t")
+    monkeypatch.chdir(tmp_path)
+    settings = {"user_covmat_path": "theory.csv", "pdf": "simu-t0"}
+    fit = frozen(tmp_path, source, 1, theorycovmatconfig=settings)
+    problem = whitened(pseudodata(fit, 1), sm, experimental + theory, ["W"])
+    assert fit.replicas.loc[1, "W"] == pytest.approx(np.linalg.lstsq(*problem)[0][0], rel=1e-6)
+    # The pseudodata scatter by that much more: 7%, where the data alone have about 1%.
+    noise = [pseudodata(f, 1, "pseudodata_table")["NMC_NC_NOTFIXED_EM-F2"] for f in (fit, linear)]
+    assert (noise[0] / noise[1]).std() > 0.045
+
+
 def test_a_first_stage_holds_alphas_at_the_cards_own_theory(tmp_path):
     keys = {"truth": {}, "closure": {"fakenoise": False}, "genrep": False, "freeze_pdf": True}
     fit = fitted(card_of(tmp_path, "two_stages", simu_parameters=[ALPHAS], **keys), 3)
