@@ -108,10 +108,12 @@ def provide(
         usable_cores(setting(given, "maxcores")),
         bool(setting(given, "double_precision")),
     )
+    dtype = "float64" if double else "float32"
     if engine == "host":
+        backend.set_precision(dtype)
         set_initial_state(bool(setting(given, "debug")), None, cores, double)
     else:
-        backend.configure(cores, "float64" if double else "float32")
+        backend.configure(cores, dtype)
     module = "n3fit_simu.host_engine" if engine == "host" else "n3fit_simu.performfit"
     return FitApp("n3fit_simu.fit_providers", module).provide(action, card, folder, replicas)
 

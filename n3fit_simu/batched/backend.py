@@ -14,9 +14,15 @@ else:
     import tensorflow as tf
 
 
+def set_precision(dtype: str) -> None:
+    keras.config.set_floatx(dtype)
+    # Layers follow the policy, which would keep the precision of the process's first fit.
+    keras.config.set_dtype_policy(dtype)
+
+
 def configure(cores: int, dtype: str) -> None:
     """Call before any tensor exists. A batch is quickest on one core, beside the other batches."""
-    keras.config.set_floatx(dtype)
+    set_precision(dtype)
     if not USES_JAX:
         # A process that has already used TensorFlow keeps the threads that it has.
         with contextlib.suppress(RuntimeError):

@@ -48,7 +48,7 @@ CASES = {
 @pytest.fixture(autouse=True)
 def single_precision_afterwards():
     yield
-    keras.config.set_floatx("float32")
+    backend.set_precision("float32")
 
 
 def both_engines(card, replicas):
