@@ -17,6 +17,8 @@ W_AND_Y = [
 ]
 # Nothing is accepted, so that both engines end with the weights of the last step.
 LAST_STEP = {"epochs": 20, "threshold_chi2": 1e-9}
+# At the usual rate training is chaotic: twenty steps can magnify rounding ten million times.
+SMALL_STEPS = {"optimizer": {"optimizer_name": "Nadam", "learning_rate": 1e-5, "clipnorm": 6e-6}}
 
 
 def flavour_basis(card):
@@ -75,16 +77,19 @@ def assert_close(actual, expected):
 @pytest.mark.parametrize("case", CASES)
 def test_loss_gradient_and_twenty_steps_agree(tmp_path, case):
     keys, replicas, change = CASES[case]
-    card = small_card(tmp_path, network=LAST_STEP, double_precision=True, **keys)
+    card = small_card(tmp_path, network=LAST_STEP | SMALL_STEPS, double_precision=True, **keys)
     builder, host = both_engines(edit(card, change) if change else card, replicas)
     draws = builder.measurements.draw(replicas)
     drawn, inputs = builder.replicas(draws, builder.measurements.chi2.split(draws.masks))
     problem, model = builder.problem, builder.exact_model
-    ours = Trainer(model, problem.optimiser, problem.stopping, "float64")
-    # A random network can be near a pole of the sum rules, where rounding grows a millionfold.
+    ours, quick = (
+        Trainer(model, optimiser, problem.stopping, "float64")
+        for optimiser in (problem.optimiser, problem.optimiser._replace(learning_rate=2.6e-3))
+    )
+    # A random network can be near a pole of the sum rules, where all is ill-conditioned.
     weights = drawn
     for _ in range(8):
-        weights = ours.train(ours.start(weights), inputs).state.best.weights
+        weights = quick.train(quick.start(weights), inputs).state.best.weights
     trainer, seen = host.trainer(draws), {}
     train = trainer._train_and_fit
 
@@ -134,8 +139,8 @@ def test_loss_gradient_and_twenty_steps_agree(tmp_path, case):
             assert_close(np.asarray(gradient)[:, tensor], seen["gradient"][:, tensor])
 
     final = ours.train(ours.start(weights), inputs).state.best.weights
-    assert np.abs(final - weights).max() > 1e-2
-    np.testing.assert_allclose(final[:, matters], seen["end"][:, matters], rtol=0, atol=1e-6)
+    assert np.abs(final - weights).max() > 5e-5
+    assert_close((final - weights)[:, matters], (seen["end"] - weights)[:, matters])
     predictions = model.predictions(final, inputs.starts)[: len(draws.data[0])].T
     chi2 = builder.measurements.chi2_per_point(predictions, draws, inputs.split)
     np.testing.assert_allclose(chi2, [replica.chi2 for replica in expected.replicas], rtol=1e-6)
