@@ -1,5 +1,6 @@
 """Keeps every test offline, and away from the user's own profile, PDFs and cache."""
 
+import atexit
 import os
 import tempfile
 from pathlib import Path
@@ -13,10 +14,9 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
-def pytest_configure(config):
-    # The host reads its profile on import, so this cannot wait for a fixture.
+def go_offline():
     scratch = tempfile.TemporaryDirectory(prefix="simufit-tests-")
-    config.add_cleanup(scratch.cleanup)
+    atexit.register(scratch.cleanup)
     share = Path(scratch.name)
     (share / "theories").mkdir()
     (share / "lhapdf").mkdir()
@@ -33,6 +33,10 @@ def pytest_configure(config):
     # Parallel workers inherit the variable, and so build the built-in theory once.
     os.environ.setdefault("SIMUFIT_CACHE", str(share / "cache"))
     os.environ["MPLBACKEND"] = "Agg"
+
+
+# The host reads its profile on import, which another conftest.py may do before any hook runs.
+go_offline()
 
 
 @pytest.fixture(scope="session")
