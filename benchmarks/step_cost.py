@@ -48,20 +48,15 @@ def main(folder: Path) -> None:
     seconds = timeit.repeat(lambda: square @ square, timer=time.process_time, number=1, repeat=10)
     limit = 2 * 2000**3 / min(seconds)
     print(f"One core multiplies large matrices at {limit / 1e9:.0f} GFLOP/s.")
-    for name, model in (("first", problem.models[0]), ("exact", problem.models[-1])):
-        trainer = Trainer(
-            model, problem.optimiser, problem.stopping._replace(epochs=300), "float32"
-        )
-        times: list[float] = []
-        trainer.train(
-            trainer.start(weights), replicas, lambda _, t=times: t.append(time.process_time())
-        )
-        step = np.diff(times[:3]).min() / 100 / len(weights)
-        flops = product_flops(model, weights, replicas) / len(weights)
-        print(
-            f"The {name} model: {flops / 1e6:.1f} MFLOP in {step * 1e3:.3f} ms a replica, "
-            f"{flops / step / limit:.0%} of that speed."
-        )
+    model, times = problem.models[0], []
+    trainer = Trainer(model, problem.optimiser, problem.stopping._replace(epochs=500), "float32")
+    trainer.train(trainer.start(weights), replicas, lambda _: times.append(time.process_time()))
+    step = np.diff(times[:5]).min() / 100 / len(weights)
+    flops = product_flops(model, weights, replicas) / len(weights)
+    print(
+        f"The compiled step: {flops / 1e6:.1f} MFLOP in {step * 1e3:.3f} ms a replica, "
+        f"{flops / step / limit:.0%} of that speed."
+    )
 
 
 if __name__ == "__main__":

@@ -116,6 +116,8 @@ class StoredFit:
         return [
             *read_record(self.folder).get("posterior_problems", ()),
             *map(between.format, peaks),
+            "The posterior takes its PDFs from the data that no parameter acts on. Where those"
+            " leave the PDFs unconstrained it can be too narrow, so compare it with the replicas.",
         ]
 
     def _replica_warnings(self) -> Iterator[str]:

@@ -107,7 +107,7 @@ def test_with_quadratic_terms_the_posterior_leads(tmp_path):
     peaks = np.add.outer([-1, 3], [-0.196, 0.196])
     np.testing.assert_allclose(json.loads(w.pieces95), peaks, atol=0.02)
     assert (y.low95, y.high95) == pytest.approx((-1.96, 1.96), abs=0.08)
-    unconverged, between = StoredFit(folder).warnings
+    unconverged, between, _ = StoredFit(folder).warnings
     assert "not converged" in unconverged
     assert "posterior of W has several peaks" in between
 
