@@ -43,10 +43,6 @@ class FixedPDFFit:
         if not (frozen_set or architecture.replica_files or architecture.shared_file):
             self._first_stage = SimultaneousFit(_at_standard_model(builder), make_engine)
 
-    @property
-    def trains(self) -> bool:
-        return self._first_stage is not None
-
     def __call__(
         self,
         draws: Draws,
