@@ -64,7 +64,9 @@ def write_card(card: dict, name: str, epochs: int) -> Path:
     from validphys.utils import yaml_safe
 
     network = card["parameters"] | {"epochs": epochs, "stopping_patience": 1.0}
-    yaml_safe.dump(card | {"parameters": network}, Path(f"{name}.yml"))
+    # To save pseudodata, stock n3fit keeps the whole covariance several times for each replica.
+    fitting = card["fitting"] | {"savepseudodata": False}
+    yaml_safe.dump(card | {"parameters": network, "fitting": fitting}, Path(f"{name}.yml"))
     shutil.rmtree(name, ignore_errors=True)
     return Path(f"{name}.yml")
 

@@ -14,7 +14,7 @@ from validphys_simu.cache import cached
 KNOT_SPACINGS = (0.7, 0.3)
 _MARGINS = (1.0, 0.05)
 # Smaller tables cost no more than the rest of a step, and leave the PDFs too free for an expansion.
-_ENTRIES_WORTH_EXPANDING = 25e6
+_ENTRIES_WORTH_EXPANDING = 12e6
 
 
 def worth_expanding(observables: Sequence[Observable]) -> bool:
