@@ -20,7 +20,6 @@ dependencies:
   - numpy
   - orjson
   - pandas
-  - psutil
   - pyyaml
   - ruamel.yaml
   - scipy

@@ -40,7 +40,6 @@ requirements:
     - pandas >=2.1
     - pandoc
     - pineappl >=1,<2
-    - psutil >=5.9
     - pypandoc >=1.13
     - pyyaml >=6
     - reportengine >=0.32

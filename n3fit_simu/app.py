@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from n3fit.scripts import n3fit_exec, vp_setupfit
-from reportengine.configparser import ConfigMetaClass
+from reportengine.configparser import ConfigMetaClass, explicit_node
 from reportengine.namespaces import NSList, resolve
 from reportengine.resourcebuilder import ResourceBuilder
 from validphys.app import App
@@ -21,6 +21,7 @@ from n3fit_simu.theories import Theories
 from validphys_simu import data
 from validphys_simu.config import SimuConfigMixin
 from validphys_simu.errors import InputError
+from validphys_simu.inference.blinding import blinded_covmat
 from validphys_simu.loader import SimuEnvironmentMixin
 from validphys_simu.runcard import read_fit_card
 
@@ -41,6 +42,17 @@ class _FitKeys(SimuConfigMixin, metaclass=ConfigMetaClass):
 
     def parse_frozen_pdf(self, name: str | None) -> PDF | None:
         return self.loader.check_pdf(name) if name else None
+
+    def produce_dataset_inputs_unblinded_covmat(
+        self, use_thcovmat_in_fitting: bool = False, load_thcovmat_from_file: bool = False
+    ) -> Any:
+        """The covariance that the host would fit with."""
+        choose = super().produce_dataset_inputs_fitting_covmat  # type: ignore[misc]
+        return choose(use_thcovmat_in_fitting, load_thcovmat_from_file)
+
+    @explicit_node
+    def produce_dataset_inputs_fitting_covmat(self) -> Any:
+        return blinded_covmat
 
     def produce_load_weights_dict(self, load_weights_from_fit: str | None = None) -> dict | None:
         """Each replica's file, under the name that n3fit or SIMUnet gave it."""

@@ -59,7 +59,8 @@ def _coverage(arguments: argparse.Namespace) -> None:
     from n3fit_simu.coverage import measure_coverage
 
     with _workers(card, folder, arguments.scheduler):
-        print(measure_coverage(card, folder, arguments.closures, arguments.replicas))
+        sizes = (arguments.closures, arguments.replicas)
+        print(measure_coverage(card, folder, *sizes, arguments.truths))
 
 
 def _project(arguments: argparse.Namespace) -> None:
@@ -184,6 +185,9 @@ def _parser() -> argparse.ArgumentParser:
         coverage.add_argument(
             *flags, metavar="N", type=_count, default=default, help=f"{text} (default: {default})"
         )
+    coverage.add_argument(
+        "--truths", metavar="PDF", help="a set or fit whose replicas are the closures' true PDFs"
+    )
     command(_check, "check", "validate a runcard, without fitting or downloading", True)
     command(_setup, "setup", "prepare a fit's folder, as vp-setupfit does", True, fit_folder)
     fit = command(_fit, "fit", "fit replicas, as n3fit does", True, fit_folder)

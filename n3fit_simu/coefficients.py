@@ -11,6 +11,7 @@ from validphys.core import PDF
 
 from n3fit_simu.batched.chi2 import Split
 from n3fit_simu.convergence import allowed_shortfall, shortfall
+from n3fit_simu.marginal import Marginal
 from n3fit_simu.measurements import Draws, Measurements
 from n3fit_simu.theories import FrozenPredictions, Theories
 from validphys_simu.inference.directions import find_directions
@@ -58,6 +59,10 @@ class Coefficients:
         if self.theories.table_parameters:
             sm = self.theories.predictions(data.datasets, self.t0_set, central_only=True)
         return next(self.likelihoods(sm, self._typical, data.central[None], data.whole_split))
+
+    @cached_property
+    def marginal(self) -> Marginal:
+        return Marginal(self.measurements, self.priors)
 
     @cached_property
     def matrix(self) -> np.ndarray:

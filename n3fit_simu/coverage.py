@@ -9,15 +9,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from validphys.core import PDF
 from validphys.utils import yaml_safe
 
 from n3fit_simu import posterior, provenance, steps
-from n3fit_simu.closures import ClosureMeasurements, ClosureWriter, Layout
+from n3fit_simu.closures import ClosureMeasurements, ClosureWriter
 from n3fit_simu.engines import choose_engine
 from n3fit_simu.folders import summary_file, unfinished
-from n3fit_simu.marginal import scaled_deviations
+from n3fit_simu.marginal import Marginal, scaled_deviations
 from n3fit_simu.performfit import performfit
 from n3fit_simu.problem import ProblemBuilder
+from validphys_simu.cache import digest
 from validphys_simu.check import require_ready
 from validphys_simu.errors import InputError, SimuError
 from validphys_simu.files import written_whole
@@ -25,8 +27,9 @@ from validphys_simu.fits import StoredFit, read_json
 from validphys_simu.inference.bounds import LEVELS, replica_bounds
 from validphys_simu.inference.coverage import coverage_table
 from validphys_simu.inference.credible import posterior_bounds
-from validphys_simu.inference.priors import Priors
 from validphys_simu.inference.spreadsheet import write_csv
+from validphys_simu.loader import DownloadingLoader
+from validphys_simu.pdfs import FolderPDF
 from validphys_simu.record import read_record, update_record
 from validphys_simu.runcard import read_fit_card, setting
 
@@ -35,37 +38,39 @@ log = logging.getLogger(__name__)
 MAX_REPLICAS = 100_000
 
 
-def measure_coverage(card: Path, folder: Path, n_closures: int, n_replicas: int) -> str:
+def measure_coverage(
+    card: Path, folder: Path, n_closures: int, n_replicas: int, truths: str | None = None
+) -> str:
     """Fit what `folder` lacks, write closures.csv and coverage.csv, and return what to show."""
     given = read_fit_card(card)
     _require_closure_test(given, card, n_closures, n_replicas)
-    fit = _set_up(given, card, folder, n_replicas)
-    builder = steps.provide("simu_builder", fit.folder / "filter.yml", fit.folder, [1])
-    coefficients, is_frozen = builder.coefficients, bool(given.get("fixed_pdf_fit"))
+    require_ready(card)
+    true_pdfs = _true_pdfs(truths, n_closures) if truths else None
+    study = {"replicas": n_replicas, "truths": true_pdfs and digest(true_pdfs.member_path(1))}
+    fit, builder = _set_up(given, folder / "closures", study)
+    if unknown := [p.name for p in fit.parameters if np.isnan(fit.truth[p.name])]:
+        raise InputError(
+            f"{card}: the closure data give no true value for {', '.join(unknown)}. Inject the "
+            "fitted combinations of operators, or take 'faketheoryid' from 'theories'."
+        )
+    level0 = _level0(fit, builder, true_pdfs, n_closures)
 
-    if obstacle := posterior.obstacle(coefficients, is_frozen):
+    marginal, is_frozen = builder.coefficients.marginal, bool(given.get("fixed_pdf_fit"))
+    if obstacle := posterior.obstacle(marginal, is_frozen):
         log.warning(f"There is no posterior. {obstacle}")
-    has_companions = not obstacle and posterior.needs_companion(coefficients, is_frozen)
-    # The closures pool their PDF covariance, so a companion need give only its mean.
-    layout = Layout(n_replicas, max(n_replicas // 2, 2) * has_companions)
-    measured = builder.measurements
-    closures = ClosureMeasurements(
-        measured.groups, measured.rules, measured.eigenmodes, layout, setting(given, "filterseed")
-    )
-    numbers = range(1, layout.numbers(n_closures).start)
-    if unfinished(fit.folder, numbers):
-        _fit(builder, closures, fit, numbers, with_posterior=not obstacle)
+    has_companions = not obstacle and posterior.needs_companion(marginal, is_frozen)
+    own_marginal = None if obstacle or has_companions else marginal
+    results = of_pdfs = _fit(fit, builder, level0, n_replicas, own_marginal)
+    if has_companions:
+        companion = _set_up(posterior.companion_card(given, marginal), folder / "blind", study)
+        # The closures pool their PDF covariance, so a companion need give only its mean.
+        of_pdfs = _fit(*companion, level0, max(n_replicas // 2, 2), marginal)
 
-    results = [
-        [read_json(summary_file(fit.folder, number)) for number in layout.numbers(closure)]
-        for closure in range(n_closures)
-    ]
-    bounds = dict(_replica_bounds(results, layout, fit))
-    tables = [table.assign(closure=closure + 1) for closure, table in bounds.items()]
+    bounds = list(_replica_bounds(results, fit))
     if not obstacle:
-        bounds = dict(_posterior_bounds(results, closures, coefficients.priors, fit))
-        tables += [table.assign(closure=closure + 1) for closure, table in bounds.items()]
-    vetoes = Counter(r["veto"] for own in results for r in own[:n_replicas] if r["veto"])
+        bounds += _posterior_bounds(of_pdfs, marginal, fit)
+    tables = [table.assign(closure=closure + 1) for closure, table in bounds]
+    vetoes = Counter(result["veto"] for own in results for result in own if result["veto"])
     return _summary(tables, fit.truth, vetoes, folder)
 
 
@@ -92,33 +97,59 @@ def _require_closure_test(
         raise InputError(f"-c and -n must be 2 or more, and their product at most {MAX_REPLICAS}.")
 
 
-def _set_up(given: dict[str, Any], card: Path, folder: Path, n_replicas: int) -> StoredFit:
-    """The folder of a level-0 fit, to which each closure adds its own noise."""
-    require_ready(card)
-    fit, level0 = StoredFit(folder / "closures"), folder / "level0.yml"
-    before = read_record(fit.folder).get("closure_replicas", n_replicas)
-    if provenance.holds_work(fit.folder) and before != n_replicas:
-        raise InputError(f"{folder} holds a study with -n {before}. Choose another with -o.")
-    with written_whole(level0) as draft:
-        yaml_safe.dump(given | {"closuretest": given["closuretest"] | {"fakenoise": False}}, draft)
-    steps.set_up(level0, fit.folder)
-    update_record(fit.folder, closure_replicas=n_replicas)
-    if unknown := [p.name for p in fit.parameters if np.isnan(fit.truth[p.name])]:
+def _true_pdfs(name: str, n_closures: int) -> FolderPDF:
+    pdf = DownloadingLoader().check_pdf(name)
+    count = len(pdf) - 1 if pdf.error_type == "replicas" else 0
+    if count < n_closures:
         raise InputError(
-            f"{card}: the closure data give no true value for {', '.join(unknown)}. Inject the "
-            "fitted combinations of operators, or take 'faketheoryid' from 'theories'."
+            f"--truths {name} has {count} Monte Carlo replicas, and each of the {n_closures} "
+            "closures needs its own. Name a larger set, or lower -c."
         )
-    return fit
+    return pdf
+
+
+def _set_up(
+    given: dict[str, Any], folder: Path, study: dict[str, Any]
+) -> tuple[StoredFit, ProblemBuilder]:
+    """The folder of a level-0 fit, to which each closure adds its own noise."""
+    if provenance.holds_work(folder) and read_record(folder).get("study") != study:
+        raise InputError(
+            f"{folder.parent} holds a study with another -n or --truths. Choose another with -o."
+        )
+    card = folder.with_suffix(".yml")
+    with written_whole(card) as draft:
+        yaml_safe.dump(given | {"closuretest": given["closuretest"] | {"fakenoise": False}}, draft)
+    steps.set_up(card, folder)
+    update_record(folder, study=study)
+    return StoredFit(folder), steps.provide("simu_builder", card, folder, [1])
+
+
+def _level0(
+    fit: StoredFit, builder: ProblemBuilder, true_pdfs: PDF | None, n_closures: int
+) -> np.ndarray:
+    """(closure, point). Each true PDF takes the place of `fakepdf`, under the same K."""
+    measured = builder.measurements
+    if true_pdfs is None:
+        return np.tile(measured.central, (n_closures, 1))
+    fakepdf = DownloadingLoader().check_pdf(setting(fit.card, "fakepdf"))
+    predictions, truth = builder.coefficients.theories.predictions, fit.truth.to_numpy()[None]
+    own = predictions(measured.datasets, true_pdfs).of_members(range(1, n_closures + 1))(truth)
+    return measured.central * own / predictions(measured.datasets, fakepdf, True)(truth)
 
 
 def _fit(
-    builder: ProblemBuilder,
-    closures: ClosureMeasurements,
     fit: StoredFit,
-    numbers: range,
-    with_posterior: bool,
-) -> None:
-    theories = builder.coefficients.theories
+    builder: ProblemBuilder,
+    level0: np.ndarray,
+    each: int,
+    marginal: Marginal | None,
+) -> list[list[dict]]:
+    """The results of each closure's replicas."""
+    measured, theories = builder.measurements, builder.coefficients.theories
+    numbers, seed = range(1, each * len(level0) + 1), setting(fit.card, "filterseed")
+    closures = ClosureMeasurements(
+        measured.groups, measured.rules, measured.eigenmodes, each, seed, level0
+    )
     writer = ClosureWriter(
         fit_folder=fit.folder,
         theory=theories.specs[0].get_description(),
@@ -127,48 +158,47 @@ def _fit(
         pseudodata_prefix=None,
         weights_name=None,
         theories=theories,
-        with_posterior=with_posterior,
+        marginal=marginal,
     )
-    performfit(
-        dataclasses.replace(builder, measurements=closures),
-        writer,
-        numbers,
-        fixed_pdf_fit=bool(fit.card.get("fixed_pdf_fit")),
-        maxcores=setting(fit.card, "maxcores"),
-    )
+    if unfinished(fit.folder, numbers):
+        performfit(
+            dataclasses.replace(builder, measurements=closures),
+            writer,
+            numbers,
+            fixed_pdf_fit=bool(fit.card.get("fixed_pdf_fit")),
+            maxcores=setting(fit.card, "maxcores"),
+        )
+    results = [read_json(summary_file(fit.folder, number)) for number in numbers]
+    return [results[start : start + each] for start in range(0, len(results), each)]
+
+
+def _passing(results: list[list[dict]], key: str) -> dict[int, np.ndarray]:
+    """Of the closures in which enough replicas pass to give a spread."""
+    each = enumerate([result[key] for result in own if not result["veto"]] for own in results)
+    return {closure: np.array(values) for closure, values in each if len(values) > 1}
 
 
 def _replica_bounds(
-    results: list[list[dict]], layout: Layout, fit: StoredFit
+    results: list[list[dict]], fit: StoredFit
 ) -> Iterator[tuple[int, pd.DataFrame]]:
     names = [parameter.name for parameter in fit.parameters]
-    fixed = [parameter.name for parameter in fit.parameters if parameter.fixed is not None]
-    for closure, own in enumerate(results):
-        passing = [r["coefficients"] for r in own[: layout.replicas] if not r["veto"]]
-        if len(passing) > 1:
-            replicas = pd.DataFrame(passing, columns=names)
-            yield closure, replica_bounds(replicas, fit.directions, fixed)
+    for closure, values in _passing(results, "coefficients").items():
+        replicas = pd.DataFrame(values, columns=names)
+        yield closure, replica_bounds(replicas, fit.directions, fit.fixed_names)
 
 
 def _posterior_bounds(
-    results: list[list[dict]], closures: ClosureMeasurements, priors: Priors, fit: StoredFit
+    results: list[list[dict]], marginal: Marginal, fit: StoredFit
 ) -> Iterator[tuple[int, pd.DataFrame]]:
-    first = closures.layout.replicas if closures.layout.companions else 0
-    members = {
-        closure: np.array(passing)
-        for closure, own in enumerate(results)
-        if len(passing := [r["left_out"] for r in own[first:] if not r["veto"]]) > 1
-    }
-    if not members:
+    if not (members := _passing(results, "member")):
         return
     deviations = scaled_deviations(list(members.values()))
-    fixed = [name for name, free in zip(priors.names, priors.free, strict=True) if not free]
     for closure, own in members.items():
-        found = closures.left_out.posterior(own, priors, deviations)
+        found = marginal.posterior(own, deviations)
         if found.problems:
             log.warning(f"Closure {closure + 1} has no posterior. {' '.join(found.problems)}")
         else:
-            yield closure, posterior_bounds(found.samples, fit.directions, fixed)
+            yield closure, posterior_bounds(found.samples, fit.directions, fit.fixed_names)
 
 
 def _summary(tables: list[pd.DataFrame], truth: pd.Series, vetoes: Counter, folder: Path) -> str:

@@ -23,6 +23,7 @@ def simu_group(
     dataset_inputs_loaded_cd_with_cuts: list,
     dataset_inputs_fitting_covmat: object,
     dataset_inputs_sampling_covmat: object,
+    dataset_inputs_unblinded_covmat: object,
     dataset_inputs_t0_predictions: list,
     data_kfactor: Polynomial,
 ) -> Group:
@@ -38,6 +39,7 @@ def simu_group(
         loaded,
         np.asarray(dataset_inputs_fitting_covmat),
         np.asarray(dataset_inputs_sampling_covmat),
+        np.sqrt(np.diag(np.asarray(dataset_inputs_unblinded_covmat))),
         np.concatenate(uncorrelated),
         np.concatenate(dataset_inputs_t0_predictions),
         data_kfactor,

@@ -1,7 +1,8 @@
 """The likelihood of the coefficients, with the PDFs integrated out.
 
-The data that depend on c are judged at PDFs fitted to the other data, so none count twice. Over
-those PDFs the predictions are taken as Gaussian, which adds their covariance to the data's.
+The data separate into the few combinations that the coefficients can change, and the rest, whose
+noise is independent. PDFs fitted to the rest are the prior for those few, so nothing counts twice.
+Over those PDFs the predictions are taken as Gaussian, which adds their covariance to the data's.
 """
 
 from collections.abc import Sequence
@@ -10,11 +11,10 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy import special
-from validphys.core import DataSetSpec
+from scipy import linalg, special
 
 from n3fit_simu.measurements import Measurements
-from validphys_simu.data.specs import kept_points
+from validphys_simu.inference.blinding import sensitive_directions
 from validphys_simu.inference.likelihood import CoefficientLikelihood
 from validphys_simu.inference.minimum import minimum
 from validphys_simu.inference.posterior import Posterior, sample_posterior
@@ -22,68 +22,58 @@ from validphys_simu.inference.priors import Priors
 from validphys_simu.polynomial import Polynomial
 
 _MOST_STEPS, _LAST_STEP = 30, 1e-3  # the step as a part of the data's uncertainty
-_UNSEEN = 0.03  # a direction of the PDFs that moves the predictions by fewer σ
+_UNSEEN = 0.03  # a direction of the PDFs that moves the combinations by fewer σ
 _WIDENING, _FEWEST_EFFECTIVE, _CHUNKS = 5.0, 500, 128
 
 
-def sensitive_datasets(measurements: Measurements) -> list[DataSetSpec]:
-    """Those with a point that depends on the coefficients."""
-    places = np.unique(_dataset_of_points(measurements)[measurements.kfactor.sensitive_points])
-    return [measurements.datasets[place] for place in places]
-
-
-def points_of(measurements: Measurements, datasets: Sequence[DataSetSpec]) -> np.ndarray:
-    places = [measurements.datasets.index(dataset) for dataset in datasets]
-    return np.flatnonzero(np.isin(_dataset_of_points(measurements), places))
-
-
-def _dataset_of_points(measurements: Measurements) -> np.ndarray:
-    sizes = [len(kept_points(dataset)) for dataset in measurements.datasets]
-    return np.arange(len(sizes)).repeat(sizes)
-
-
 @dataclass(frozen=True, eq=False)
-class LeftOut:
-    """The points that the PDFs have not seen, given all the other points."""
+class Marginal:
+    """A member is one PDF's residuals in the combinations, then its T_SM at `points`."""
 
     measurements: Measurements
-    points: np.ndarray
+    priors: Priors
 
     @cached_property
-    def _precision_rows(self) -> np.ndarray:
-        """These points' rows of the inverse covariance of all points."""
-        measured = self.measurements
-        vectors = measured.in_chi2_units(self.points[:, None] == np.arange(len(measured.central)))
-        rows = np.empty(vectors.shape)
+    def directions(self) -> np.ndarray:
+        """(direction, point): what the companion fit is blind to, group by group."""
+        parameters, free = self.priors.parameters, self.priors.free.tolist()
+        return linalg.block_diag(
+            *(
+                sensitive_directions(g.kfactor, parameters, free, g.t0_predictions, g.uncertainties)
+                for g in self.measurements.groups
+            )
+        )
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        return np.flatnonzero(self.directions.any(axis=0))
+
+    @cached_property
+    def combinations(self) -> np.ndarray:
+        """(point, combination): least-squares amplitudes of the directions, of unit covariance."""
+        measured, vectors = self.measurements, self.measurements.in_chi2_units(self.directions)
+        weights = np.empty(vectors.shape)
         solved = measured.chi2(vectors[None], measured.whole_split, np)[1][0]
-        rows[:, measured.chi2.order] = solved / measured.chi2.unit
-        return rows
+        weights[:, measured.chi2.order] = solved / measured.chi2.unit
+        root = np.linalg.cholesky(weights @ self.directions.T)
+        return linalg.solve_triangular(root, weights, lower=True).T
 
-    @cached_property
-    def _covariance(self) -> np.ndarray:
-        return _inverse(self._precision_rows[:, self.points])
+    def members(self, sm: np.ndarray, data: np.ndarray) -> np.ndarray:
+        """From SM predictions (member, point)."""
+        return np.hstack([(data - sm) @ self.combinations, sm[:, self.points]])
 
-    def at_members(self, sm: np.ndarray, data: np.ndarray) -> np.ndarray:
-        """SM predictions (member, all points) → (member, residual or prediction, point).
-
-        A residual lacks the part that its correlations with the other points' residuals explain.
-        """
-        residuals = (data - sm) @ self._precision_rows.T @ self._covariance
-        return np.stack([residuals, sm[:, self.points]], axis=1)
-
-    def posterior(
-        self, members: np.ndarray, priors: Priors, deviations: np.ndarray | None = None
-    ) -> Posterior:
-        """`members` come from `at_members`. Other `deviations` may stand in for their own.
+    def posterior(self, members: np.ndarray, deviations: np.ndarray | None = None) -> Posterior:
+        """Other `deviations` may stand in for the members' own.
 
         K multiplies the PDFs' errors, so the covariance depends on c and χ² is no polynomial.
         Samples of a widened polynomial approximation are therefore weighted and drawn again.
         """
+        priors = self.priors
         if deviations is None:
             deviations = scaled_deviations([members])
         # The mean of a few members is uncertain too.
         mean, deviations = members.mean(axis=0), np.sqrt(1 + 1 / len(members)) * deviations
-        rough = self._linearised(mean, deviations, priors)
+        rough = self._linearised(mean, deviations)
         # Less with more parameters, which would otherwise leave few samples any weight.
         widening = 1 + _WIDENING / max(priors.free.sum(), 1)
         wide = replace(rough, precision=rough.precision / widening, pull=rough.pull / widening)
@@ -110,56 +100,59 @@ class LeftOut:
         return self.measurements.kfactor.at_points(self.points)
 
     @cached_property
-    def _whitening(self) -> np.ndarray:
-        unit = np.sqrt(np.diag(self._covariance))
-        root = np.linalg.cholesky(self._covariance / np.outer(unit, unit))
-        return (np.linalg.inv(root) / unit).T
+    def _weights(self) -> np.ndarray:
+        return self.combinations[self.points]
+
+    def _parts(self, members: np.ndarray) -> list[np.ndarray]:
+        return np.split(members, [len(self.directions)], axis=-1)
+
+    def _residuals(self, members: np.ndarray, factors: np.ndarray) -> np.ndarray:
+        """In the combinations, for K − 1 = `factors`."""
+        residuals, sm = self._parts(members)
+        return residuals - (sm * factors) @ self._weights
 
     def _principal(self, deviations: np.ndarray) -> np.ndarray:
         """The same covariance from the few directions that the data can see."""
-        in_sigmas = deviations * np.linalg.norm(self._whitening, axis=1)
-        axes, sizes, _ = np.linalg.svd(in_sigmas.reshape(len(deviations), -1), full_matrices=False)
-        return np.tensordot(axes[:, sizes > _UNSEEN].T, deviations, 1)
+        residuals, sm = self._parts(deviations)
+        in_sigmas = np.hstack([residuals, sm * np.linalg.norm(self._weights, axis=1)])
+        axes, sizes, _ = np.linalg.svd(in_sigmas, full_matrices=False)
+        return axes[:, sizes > _UNSEEN].T @ deviations
 
     def _chi2(self, values: np.ndarray, mean: np.ndarray, deviations: np.ndarray) -> np.ndarray:
         """−2 ln likelihood, up to a constant: (sample, parameter) → (sample,)."""
         factors = self._kfactor(values)
-        residuals = (mean[0] - mean[1] * factors) @ self._whitening
-        spread = (deviations[:, 0] - deviations[:, 1] * factors[:, None]) @ self._whitening
+        residuals = self._residuals(mean, factors)
+        spread = self._residuals(deviations, factors[:, None])
         # Woodbury's identity, in the space of the PDFs' directions.
         inner = np.eye(len(deviations)) + spread @ spread.swapaxes(1, 2)
         pulls = spread @ residuals[..., None]
         absorbed = (pulls * np.linalg.solve(inner, pulls)).sum(axis=(1, 2))
         return (residuals**2).sum(axis=1) - absorbed + np.linalg.slogdet(inner)[1]
 
-    def _linearised(
-        self, mean: np.ndarray, deviations: np.ndarray, priors: Priors
-    ) -> CoefficientLikelihood:
+    def _linearised(self, mean: np.ndarray, deviations: np.ndarray) -> CoefficientLikelihood:
         """With T_SM·K linear in the PDFs around the joint best fit, found by Gauss-Newton steps."""
-        (mean_residuals, mean_sm), (of_residuals, of_sm) = mean, deviations.swapaxes(0, 1)
-        kfactor = self._kfactor
+        (mean_residuals, mean_sm), of_sm = self._parts(mean), self._parts(deviations)[1]
+        kfactor, weights = self._kfactor, self._weights
         moved, factor = np.zeros((2, len(self.points)))  # T_SM − its mean, and K − 1
         for _ in range(_MOST_STEPS):
-            spread = of_residuals - of_sm * factor
-            precision = _inverse(self._covariance + spread.T @ spread)
-            shift = Polynomial(kfactor.monomials, kfactor.terms * (mean_sm + moved))
-            pull = precision @ (mean_residuals + moved * factor)
+            spread = self._residuals(deviations, factor)
+            precision = np.linalg.inv(np.eye(weights.shape[1]) + spread.T @ spread)
+            shift = Polynomial(kfactor.monomials, kfactor.terms * (mean_sm + moved) @ weights)
+            pull = precision @ (mean_residuals + moved * factor @ weights)
             found = CoefficientLikelihood(shift, precision, pull)
-            best = minimum(found, priors)[None]
+            best = minimum(found, self.priors)[None]
             before, moved = moved, (spread @ (precision @ shift(best)[0] - pull)) @ of_sm
             factor = kfactor(best)[0]
-            if np.all((moved - before) ** 2 <= _LAST_STEP**2 * np.diag(self._covariance)):
+            if np.all(abs(moved - before) <= _LAST_STEP * self._uncertainties):
                 break
         return found
+
+    @cached_property
+    def _uncertainties(self) -> np.ndarray:
+        return self.measurements.uncertainties[self.points]
 
 
 def scaled_deviations(fits: Sequence[np.ndarray]) -> np.ndarray:
     """Each member less the mean of its fit, so that their products sum to the pooled covariance."""
     deviations = np.concatenate([members - members.mean(axis=0) for members in fits])
     return deviations / np.sqrt(len(deviations) - len(fits))
-
-
-def _inverse(matrix: np.ndarray) -> np.ndarray:
-    """Through the correlations, since a spectrum's bins span many orders of magnitude."""
-    units = np.outer(*[np.diag(matrix) ** -0.5] * 2)
-    return np.linalg.inv(matrix * units) * units

@@ -47,6 +47,7 @@ class Group:
     commondata: list  # after cuts
     covariance: np.ndarray
     sampling_covariance: np.ndarray
+    uncertainties: np.ndarray  # before any blinding
     uncorrelated: np.ndarray  # the part of each variance that no other point shares
     t0_predictions: np.ndarray
     kfactor: Polynomial
@@ -103,6 +104,17 @@ class Measurements:
         return [dataset for group in self.groups for dataset in group.data.datasets]
 
     @cached_property
+    def dataset_places(self) -> np.ndarray:
+        """The place of each point's dataset in `datasets`."""
+        sizes = [len(kept_points(dataset)) for dataset in self.datasets]
+        return np.arange(len(sizes)).repeat(sizes)
+
+    @cached_property
+    def depends_on_pdfs(self) -> np.ndarray:
+        """(point,): false for stored predictions."""
+        return np.array([bool(dataset.fkspecs) for dataset in self.datasets])[self.dataset_places]
+
+    @cached_property
     def central(self) -> np.ndarray:
         return np.concatenate([group.central for group in self.groups])
 
@@ -112,7 +124,7 @@ class Measurements:
 
     @cached_property
     def uncertainties(self) -> np.ndarray:
-        return np.sqrt(np.concatenate([np.diag(group.covariance) for group in self.groups]))
+        return np.concatenate([group.uncertainties for group in self.groups])
 
     @cached_property
     def kfactor(self) -> Polynomial:

@@ -2,7 +2,7 @@
 
 import logging
 import math
-import shutil
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +17,13 @@ from validphys_simu.fits import StoredFit
 from validphys_simu.inference.bounds import shift_and_broadening
 from validphys_simu.inference.spreadsheet import write_csv
 from validphys_simu.inference.summary import bounds_text
-from validphys_simu.runcard import read_fit_card, setting
+from validphys_simu.runcard import read_fit_card
 
 log = logging.getLogger(__name__)
 
 # Spare replicas cost less in the first batch than in a second round. Beyond linear order, more are
 # vetoed, for ending in a minimum that is not the lowest.
-_SPARE, _SPARE_IF_POLYNOMIAL = 1.1, 1.3
+_SPARE, _SPARE_IF_POLYNOMIAL = Fraction(11, 10), Fraction(13, 10)
 # With fewer than this part of the replicas passing, those that do are not a fair sample.
 _LOWEST_YIELD = 1 / 3
 
@@ -68,20 +68,10 @@ def _is_polynomial(card: dict[str, Any]) -> bool:
     return "simu_parameters" in card and card.get("simu_order", 1) > 1
 
 
-def deliver(
-    card: Path,
-    folder: Path,
-    n_replicas: int,
-    engine: str | None = None,
-    data_of: Path | None = None,
-) -> None:
+def deliver(card: Path, folder: Path, n_replicas: int, engine: str | None = None) -> None:
     """Set up, fit until enough replicas pass postfit's vetoes, evolve them, and run postfit."""
     given = read_fit_card(card)
     steps.set_up(card, folder)
-    if data_of and setting(given, "fakedata"):
-        # The noise of closure data depends on the list of datasets.
-        for dataset in (folder / "filter").iterdir():
-            shutil.copytree(data_of / "filter" / dataset.name, dataset, dirs_exist_ok=True)
     evolve.require_evolution(given)
     available = steps.available_replicas(given)
     if n_replicas > available:
@@ -122,12 +112,12 @@ def deliver(
 def deliver_variant(
     card: dict[str, Any], folder: Path, label: str, n_replicas: int, engine: str | None = None
 ) -> Path:
-    """A fit of an edited card, inside the folder of the fit that needs it, and on its data."""
+    """A fit of an edited card, inside the folder of the fit that needs it."""
     variant = folder / f"{folder.name}_{label}"
     with written_whole(variant.with_suffix(".yml")) as draft:
         yaml_safe.dump(card, draft)
     log.info(f"Making the companion fit {variant.name}.")
-    deliver(variant.with_suffix(".yml"), variant, n_replicas, engine, data_of=folder)
+    deliver(variant.with_suffix(".yml"), variant, n_replicas, engine)
     return variant
 
 
@@ -137,12 +127,12 @@ def _add_posterior(folder: Path, n_replicas: int, engine: str | None) -> list[st
     given = read_fit_card(card)
     is_frozen = bool(given.get("fixed_pdf_fit"))
     coefficients = steps.provide("simu_coefficients", card, folder, [1])
-    if reason := posterior.obstacle(coefficients, is_frozen):
+    if reason := posterior.obstacle(coefficients.marginal, is_frozen):
         return [reason]
     source = folder
-    if posterior.needs_companion(coefficients, is_frozen):
-        companion = posterior.companion_card(given, coefficients.measurements)
-        source = deliver_variant(companion, folder, "conservative", n_replicas, engine)
+    if posterior.needs_companion(coefficients.marginal, is_frozen):
+        companion = posterior.companion_card(given, coefficients.marginal)
+        source = deliver_variant(companion, folder, "blind", n_replicas, engine)
     return posterior.save_posterior(coefficients, folder, source)
 
 

@@ -1,4 +1,4 @@
-description: A closure test of C33 that is small enough to repeat many times.
+description: A closure test of C33, with the fixed-target data that pin the large-x antiquarks.
 
 simu_parameters:
 - {name: C33, latex: '$C_{33}$'}
@@ -14,12 +14,26 @@ closuretest:
 
 dataset_inputs:
 - {dataset: NMC_NC_NOTFIXED_EM-F2, variant: legacy_dw, frac: 0.75}
+- {dataset: NMC_NC_NOTFIXED_P_EM-SIGMARED, variant: legacy, frac: 0.75}
 - {dataset: SLAC_NC_NOTFIXED_P_EM-F2, variant: legacy_dw, frac: 0.75}
 - {dataset: SLAC_NC_NOTFIXED_D_EM-F2, variant: legacy_dw, frac: 0.75}
+- {dataset: BCDMS_NC_NOTFIXED_P_EM-F2, variant: legacy_dw, frac: 0.75}
+- {dataset: BCDMS_NC_NOTFIXED_D_EM-F2, variant: legacy_dw, frac: 0.75}
+- {dataset: CHORUS_CC_NOTFIXED_PB_NU-SIGMARED, variant: legacy_dw, frac: 0.75}
+- {dataset: CHORUS_CC_NOTFIXED_PB_NB-SIGMARED, variant: legacy_dw, frac: 0.75}
 - {dataset: HERA_NC_318GEV_EM-SIGMARED, variant: legacy, frac: 0.75}
+- {dataset: HERA_NC_225GEV_EP-SIGMARED, variant: legacy, frac: 0.75}
+- {dataset: HERA_NC_251GEV_EP-SIGMARED, variant: legacy, frac: 0.75}
+- {dataset: HERA_NC_300GEV_EP-SIGMARED, variant: legacy, frac: 0.75}
+- {dataset: HERA_NC_318GEV_EP-SIGMARED, variant: legacy, frac: 0.75}
 - {dataset: HERA_CC_318GEV_EM-SIGMARED, variant: legacy, frac: 0.75}
 - {dataset: HERA_CC_318GEV_EP-SIGMARED, variant: legacy, frac: 0.75}
+- {dataset: DYE605_Z0_38P8GEV_DW_PXSEC, variant: legacy, frac: 0.75}
 - {dataset: DYE866_Z0_800GEV_PXSEC, variant: legacy, frac: 0.75}
+- {dataset: DYE866_Z0_800GEV_DW_RATIO_PDXSECRATIO, variant: legacy, frac: 0.75}
+- {dataset: ATLAS_Z0_7TEV_49FB_HIMASS, variant: legacy, frac: 0.5}
+- {dataset: ATLAS_Z0_8TEV_HIMASS_M-Y, variant: legacy, frac: 0.5, simu_fac: EFT_LO, contamination: EFT_LO}
+- {dataset: CMS_Z0_7TEV_DIMUON_2D, frac: 0.5, simu_fac: EFT_LO, contamination: EFT_LO}
 - {dataset: HLLHC_HMDY_14TEV_NC-EL, frac: 0.5}
 - {dataset: HLLHC_HMDY_14TEV_NC-MU, frac: 0.5, simu_fac: EFT_LO, contamination: EFT_LO}
 diagonal_basis: false
@@ -27,7 +41,10 @@ diagonal_basis: false
 theory: {theoryid: builtin}
 datacuts: {t0pdfset: simu-t0, q2min: 3.49, w2min: 12.5}
 
+# nnpdf's own rules cut the masses above 200 GeV, which are the most sensitive.
+drop_internal_rules: [ATLAS_Z0_7TEV_49FB_HIMASS, CMS_Z0_7TEV_DIMUON_2D]
 added_filter_rules:
+- {dataset: CMS_Z0_7TEV_DIMUON_2D, rule: m_Z2 > 2025 and y < 2.2}
 - {dataset: NNPDF_POS_2P24GEV_XUQ, rule: x > 0.1}
 - {dataset: NNPDF_POS_2P24GEV_XUB, rule: x > 0.1}
 - {dataset: NNPDF_POS_2P24GEV_XDQ, rule: x > 0.1}
@@ -41,15 +58,15 @@ nnseed: 2
 mcseed: 3
 genrep: true
 
-# The hyperparameters of NNPDF4.0, with fewer epochs.
+# The hyperparameters of NNPDF4.0.
 parameters:
   nodes_per_layer: [25, 20, 8]
   activation_per_layer: [tanh, tanh, linear]
   layer_type: dense
   initializer: glorot_normal
   optimizer: {optimizer_name: Nadam, learning_rate: 2.621e-3, clipnorm: 6.073e-6}
-  epochs: 3000
-  stopping_patience: 0.2
+  epochs: 17000
+  stopping_patience: 0.1
   threshold_chi2: 3.5
   dropout: 0.0
   positivity: {initial: 184.8}

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import joblib
+
 
 @contextmanager
 def written_whole(target: Path) -> Iterator[Path]:
@@ -24,3 +26,8 @@ def written_whole(target: Path) -> Iterator[Path]:
             shutil.rmtree(draft)
         else:
             draft.unlink(missing_ok=True)
+
+
+def pickle_whole(path: Path, value: object) -> None:
+    with written_whole(path) as draft:
+        joblib.dump(value, draft)

@@ -116,8 +116,6 @@ class StoredFit:
         return [
             *read_record(self.folder).get("posterior_problems", ()),
             *map(between.format, peaks),
-            "The posterior takes its PDFs from the data that no parameter acts on. Where those"
-            " leave the PDFs unconstrained it can be too narrow, so compare it with the replicas.",
         ]
 
     def _replica_warnings(self) -> Iterator[str]:
@@ -131,18 +129,18 @@ class StoredFit:
             yield f"With only {count} replicas, each width is uncertain by {error:.0%} or more."
 
     @property
-    def _fixed(self) -> list[str]:
+    def fixed_names(self) -> list[str]:
         return [parameter.name for parameter in self.parameters if parameter.fixed is not None]
 
     @cached_property
     def replica_bounds(self) -> pd.DataFrame:
-        return replica_bounds(self.replicas, self.directions, self._fixed)
+        return replica_bounds(self.replicas, self.directions, self.fixed_names)
 
     @cached_property
     def posterior_bounds(self) -> pd.DataFrame | None:
         if self.posterior is None:
             return None
-        return posterior_bounds(self.posterior, self.directions, self._fixed)
+        return posterior_bounds(self.posterior, self.directions, self.fixed_names)
 
     @cached_property
     def bounds(self) -> pd.DataFrame:

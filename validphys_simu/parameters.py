@@ -47,6 +47,8 @@ class Parameter:
     scale: float | None = None
     initialisation: Constant | Uniform | Gaussian | Analytic = Constant()
     fixed: float | None = None
+    # The loss ignores the combinations of data that it can change. Such a parameter is `fixed`.
+    blind: bool = False
     # For a parameter in the tables, this lies within the values of `theories`, which ascend.
     range: tuple[float, float] = (-math.inf, math.inf)
     prior: Gaussian | None = None

@@ -36,6 +36,17 @@ def has_accelerator() -> bool:
     return bool(tf.config.list_logical_devices("GPU"))
 
 
+def _is_real(leaf: Any) -> bool:
+    return isinstance(leaf, np.ndarray) and leaf.dtype.kind == "f"
+
+
+def in_precision(tree: Any, dtype: str) -> Any:
+    """With its real arrays in this precision."""
+    return keras.tree.map_structure(
+        lambda leaf: leaf.astype(dtype, copy=False) if _is_real(leaf) else leaf, tree
+    )
+
+
 def to_device(tree: Any, dtype: str) -> Any:
     """Arrays become tensors, real ones of this precision."""
 
@@ -78,7 +89,7 @@ def compiled(function: Callable, shared: Any, dtype: str) -> Callable:
     The real arrays in `shared` go to the device once; the rest of it is fixed at compile time.
     """
     leaves = keras.tree.flatten(shared)
-    real = [i for i, x in enumerate(leaves) if isinstance(x, np.ndarray) and x.dtype.kind == "f"]
+    real = [index for index, leaf in enumerate(leaves) if _is_real(leaf)]
     tensors = to_device({index: leaves[index] for index in real}, dtype)
 
     def with_tensors(tensors: dict, *arguments: Any) -> Any:

@@ -8,17 +8,17 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import joblib
-import keras
 import numpy as np
 
+from n3fit_simu.batched.backend import in_precision
 from n3fit_simu.batched.model import Model, Replicas
 from n3fit_simu.batched.optimisers import Optimiser
 from n3fit_simu.batched.stopping import NEVER, Best, Stopping
 from n3fit_simu.batched.training import Progress, Trainer, merged, select
-from validphys_simu.files import written_whole
+from validphys_simu.files import pickle_whole
 
 # An approximate prediction may be off by this part of the data's uncertainty, and of its value.
 OF_UNCERTAINTY, OF_VALUE = 1e-3, 1e-4
@@ -107,14 +107,13 @@ class Engine:
             nonlocal saved_at
             is_last = np.all(progress.state.best.stop_epoch != NEVER)
             if path and (is_last or time.monotonic() > saved_at + _CHECKPOINT_SECONDS):
-                with written_whole(path) as draft:
-                    joblib.dump(progress, draft)
+                pickle_whole(path, progress)
                 saved_at = time.monotonic()
             report(progress)
 
         model, exact_model = self.problem.models[level], self.problem.models[-1]
 
-        in_training = _in_precision((exact_model, model), self.problem.dtype)
+        in_training = in_precision((exact_model, model), self.problem.dtype)
 
         def offsets(weights: np.ndarray, starts: np.ndarray) -> np.ndarray:
             shifts = self._offsets(*in_training, weights, starts.astype(weights.dtype))
@@ -155,11 +154,3 @@ class Engine:
         negative = (best.epoch != NEVER) & (positivity >= problem.stopping.threshold_positivity)
         error[negative | best.diverged] = np.inf
         return predictions, error
-
-
-def _in_precision(tree: Any, dtype: str) -> Any:
-    def convert(leaf: Any) -> Any:
-        is_real = isinstance(leaf, np.ndarray) and leaf.dtype.kind == "f"
-        return leaf.astype(dtype, copy=False) if is_real else leaf
-
-    return keras.tree.map_structure(convert, tree)

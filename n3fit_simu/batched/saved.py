@@ -14,20 +14,18 @@ from threadpoolctl import threadpool_limits
 from n3fit_simu.batched import backend
 from n3fit_simu.batched.engine import Engine, Fitted, Problem
 from n3fit_simu.batched.model import Replicas
-from validphys_simu.files import written_whole
+from validphys_simu.files import pickle_whole
 
 PROBLEM_FILE, REPLICAS_FILE = "problem", "replicas"
 _loading = threading.Lock()
 
 
 def save_problem(path: Path, problem: Problem) -> None:
-    with written_whole(path) as draft:
-        joblib.dump(problem, draft)
+    pickle_whole(path, problem)
 
 
 def save_replicas(folder: Path, weights: np.ndarray, replicas: Replicas) -> None:
-    with written_whole(folder / REPLICAS_FILE) as draft:
-        joblib.dump((weights, replicas), draft)
+    pickle_whole(folder / REPLICAS_FILE, (weights, replicas))
 
 
 def fit_saved(problem_file: Path, folder: Path) -> Fitted:

@@ -2,16 +2,18 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from method.studies import card_of, simufit
+from method.studies import card_of, covariance, ratios, simufit, stock_predictions
 from scipy import linalg, special
 
-from n3fit_simu import steps
-from n3fit_simu.closures import ClosureMeasurements, Layout
-from n3fit_simu.marginal import LeftOut, points_of, scaled_deviations, sensitive_datasets
+from n3fit_simu import coverage, steps
+from n3fit_simu.closures import ClosureMeasurements
+from n3fit_simu.marginal import Marginal, scaled_deviations
+from validphys_simu.runcard import read_fit_card
 
 TRUTH = {"W": 5e-3}
 BRIEF = {"epochs": 400, "stopping_patience": 1.0, "threshold_chi2": 1e3}
@@ -32,37 +34,74 @@ def whole_covariance(measured):
     return linalg.block_diag(*(group.covariance for group in measured.groups))
 
 
-def test_residuals_are_conditional_on_the_other_points(coefficients):
-    measured, covmat = coefficients.measurements, whole_covariance(coefficients.measurements)
-    own = np.arange(len(covmat)) % 7 == 0
-    sm = measured.central * np.random.default_rng(0).normal(1, 0.05, (3, len(own)))
-    found = LeftOut(measured, np.flatnonzero(own)).at_members(sm, measured.central)
-    residuals = measured.central - sm
-    explained = covmat[own][:, ~own] @ np.linalg.solve(covmat[~own][:, ~own], residuals[:, ~own].T)
-    assert abs(explained.T / residuals[:, own]).mean() > 0.1
-    np.testing.assert_allclose(found[:, 0], residuals[:, own] - explained.T, rtol=1e-6)
+def test_the_combination_is_the_least_squares_estimate(coefficients):
+    measured, marginal = coefficients.measurements, coefficients.marginal
+    root = np.linalg.cholesky(whole_covariance(measured))
+    shape = np.linalg.solve(root, measured.kfactor.terms[0] * measured.t0_predictions)
+    sm = measured.central * np.random.default_rng(0).normal(1, 0.05, (3, len(shape)))
+    expected = shape @ np.linalg.solve(root, (measured.central - sm).T) / np.linalg.norm(shape)
+    (found,) = marginal.members(sm, measured.central)[:, : len(marginal.directions)].T
+    np.testing.assert_allclose(found * np.sign(found[0] * expected[0]), expected, rtol=1e-6)
+
+
+def test_blind_pdfs_give_the_posterior_of_all_the_data(coefficients):
+    """In a linear model of the PDFs, both the blind fit and the whole integral are closed forms.
+
+    They agree to first order in K − 1 and in the PDFs' errors, so the data are made precise.
+    """
+    groups = [
+        replace(g, covariance=g.covariance / 1e4, uncorrelated=g.uncorrelated / 1e4)
+        for g in coefficients.measurements.groups
+    ]
+    measured = replace(coefficients.measurements, groups=groups, eigenmodes=None)
+    marginal = Marginal(measured, coefficients.priors)
+    random, t0, ratio = np.random.default_rng(1), measured.t0_predictions, measured.kfactor.terms[0]
+    # The first mode nearly mimics W, and only the shape of the spectrum tells them apart.
+    modes = (
+        t0 * np.array([0.3 * abs(ratio / abs(ratio).max()) ** 0.7, np.full(len(t0), 0.05)]) / 100
+    )
+    of_data = whole_covariance(measured)
+    data = t0 + np.array([0.7, -0.5]) @ modes
+
+    hidden = 1e4 * marginal.directions
+    weighted = np.linalg.solve(of_data + hidden.T @ hidden, modes.T).T
+    spread = np.linalg.inv(np.eye(2) + weighted @ modes.T)
+    noise = random.normal(size=(400, 2))
+    noise = (noise - noise.mean(axis=0)) @ np.linalg.inv(np.linalg.cholesky(np.cov(noise.T))).T
+    amplitudes = spread @ weighted @ (data - t0) + noise @ np.linalg.cholesky(spread).T
+    found = marginal.posterior(marginal.members(t0 + amplitudes @ modes, data))
+
+    scan, densities = np.linspace(-3e-4, 3e-4, 1500), []
+    whitening = np.linalg.inv(np.linalg.cholesky(of_data))
+    for factor in 1 + np.outer(scan, ratio):
+        shapes, pulls = whitening @ (modes * factor).T, whitening @ (data - t0 * factor)
+        inner, along = np.eye(2) + shapes.T @ shapes, pulls @ shapes
+        chi2 = pulls @ pulls - along @ np.linalg.solve(inner, along)
+        densities.append(-(chi2 + np.linalg.slogdet(inner)[1]) / 2)
+    weights, levels = special.softmax(densities), [0.16, 0.5, 0.84]
+    expected = np.interp(levels, weights.cumsum() - weights / 2, scan)
+    sigma = (expected[2] - expected[0]) / 2
+    assert not found.problems and sigma > 1.3 / np.linalg.norm(whitening @ (ratio * t0))
+    np.testing.assert_allclose(found.samples["W"].quantile(levels), expected, atol=0.03 * sigma)
 
 
 def test_the_posterior_equals_the_integral_over_gaussian_pdfs(coefficients):
-    """The members are far from the data, as those of a fit without Drell-Yan data can be."""
-    measured, priors = coefficients.measurements, coefficients.priors
-    points = points_of(measured, sensitive_datasets(measured))
-    ratio, count = measured.kfactor.terms[0, points], 12
-    shapes = np.array([np.ones(len(points)), np.sqrt(abs(ratio / abs(ratio).max()))])
-    sm = np.tile(measured.t0_predictions, (count, 1))
-    sm[:, points] *= 1.3 + np.random.default_rng(1).normal(0, 0.3, (count, 2)) @ shapes
-    left_out = LeftOut(measured, points)
-    found = left_out.posterior(left_out.at_members(sm, measured.central), priors)
+    """The members are far from the data, so that K changes their covariance."""
+    measured, marginal = coefficients.measurements, coefficients.marginal
+    ratio, count = measured.kfactor.terms[0], 12
+    shapes = np.array([ratio != 0, np.sqrt(abs(ratio / abs(ratio).max()))])
+    sm = measured.t0_predictions * (
+        1 + 0.3 * (ratio != 0) + np.random.default_rng(1).normal(0, 0.3, (count, 2)) @ shapes
+    )
+    found = marginal.posterior(marginal.members(sm, measured.central))
 
-    of_data = whole_covariance(measured)[np.ix_(points, points)]
-    mean, of_pdfs = sm[:, points].mean(axis=0), (1 + 1 / count) * np.cov(sm[:, points].T)
-    scan, densities = np.linspace(-0.01, 0.02, 600), []
-    for factor in 1 + np.outer(scan, ratio):
-        root = np.linalg.cholesky(of_data + np.outer(factor, factor) * of_pdfs)
-        pulls = np.linalg.solve(root, measured.central[points] - mean * factor)
-        densities.append(-pulls @ pulls / 2 - np.log(np.diag(root)).sum())
-    weights, levels = special.softmax(densities), [0.025, 0.16, 0.5, 0.84, 0.975]
-    expected = np.interp(levels, weights.cumsum() - weights / 2, scan)
+    scan = np.linspace(-0.05, 0.1, 3000)
+    weights = marginal.combinations[:, 0]
+    residuals = weights @ measured.central - (1 + np.outer(scan, ratio)) @ (sm * weights).T
+    variances = 1 + (1 + 1 / count) * residuals.var(axis=1, ddof=1)
+    densities = -(residuals.mean(axis=1) ** 2 / variances + np.log(variances)) / 2
+    shares, levels = special.softmax(densities), [0.025, 0.16, 0.5, 0.84, 0.975]
+    expected = np.interp(levels, shares.cumsum() - shares / 2, scan)
     assert not found.problems
     sigma = (expected[3] - expected[1]) / 2
     np.testing.assert_allclose(found.samples["W"].quantile(levels), expected, atol=0.1 * sigma)
@@ -74,34 +113,27 @@ def test_pooled_deviations_ignore_the_means_of_their_fits():
     np.testing.assert_allclose(deviations.T @ deviations, np.mean([np.cov(f.T) for f in fits], 0))
 
 
-def closures_of(coefficients, layout):
-    measured = coefficients.measurements
-    return ClosureMeasurements(measured.groups, measured.rules, measured.eigenmodes, layout, 1)
-
-
 def test_closures_are_independent_and_their_replicas_share_level_1(coefficients):
-    closures = closures_of(coefficients, Layout(30, 0))
+    measured = coefficients.measurements
+    level0 = measured.central * np.linspace(1, 2, 20)[:, None]
+    closures = ClosureMeasurements(
+        measured.groups, measured.rules, measured.eigenmodes, 30, 1, level0
+    )
     root = np.linalg.cholesky(whole_covariance(closures))
     data = closures.draw(range(1, 601)).data
-    pulls = np.linalg.solve(root, (data - closures.central).T).T.reshape(20, 30, -1)
+    pulls = np.linalg.solve(root, (data - level0.repeat(30, axis=0)).T).T.reshape(20, 30, -1)
     assert pulls.var(axis=1, ddof=1).mean() == pytest.approx(1, abs=0.02)
     assert pulls.mean(axis=1).var(axis=0, ddof=1).mean() == pytest.approx(1 + 1 / 30, abs=0.05)
     np.testing.assert_allclose(closures.draw([45, 7]).data, data[[44, 6]], rtol=1e-12)
 
 
-def test_a_companion_is_blind_to_the_data_left_out_and_to_no_others(coefficients):
-    closures = closures_of(coefficients, Layout(1, 1))
-    draws = closures.draw([1, 2])
-    split, left_out = closures.chi2.split(draws.masks), closures.left_out.points
-    assert set(closures.kfactor.sensitive_points) <= set(left_out)
-    assert draws.masks.sum(axis=(1, 2)).tolist() == [
-        len(closures.central),
-        len(closures.central) - len(left_out),
-    ]
-    wrong = draws.data.copy()
-    wrong[:, left_out] *= 2
-    replica, companion = closures.chi2_per_point(wrong, draws, split)[:, :2]
-    assert replica.sum() > 1 and companion.max() < 1e-12
+def test_each_closure_takes_its_own_true_pdf(source, tmp_path):
+    card = card_of(tmp_path, "a", truth=TRUTH)
+    fit, builder = coverage._set_up(read_fit_card(card), tmp_path / "a", {})
+    level0 = coverage._level0(fit, builder, coverage._true_pdfs(str(source), 3), 3)
+    index = covariance(fit).index
+    sm = stock_predictions(fit, source).loc[index].to_numpy().T
+    np.testing.assert_allclose(level0, sm[1:4] * (1 + TRUTH["W"] * ratios(index, "W")), rtol=1e-5)
 
 
 def test_a_study_counts_its_intervals_and_can_be_extended(tmp_path, capfd):
@@ -116,18 +148,18 @@ def test_a_study_counts_its_intervals_and_can_be_extended(tmp_path, capfd):
         assert row.bias == pytest.approx(own["mean"].mean() - 5e-3)
         assert row.coverage68 == pytest.approx(((own.low68 < 5e-3) & (own.high68 > 5e-3)).mean())
         assert f"{row.coverage68:.0%} ± 27%" in shown
-    second = [folder / f"closures/nnfit/replica_{k}/closures.json" for k in range(7, 11)]
+    second = [folder / f"closures/nnfit/replica_{k}/closures.json" for k in range(5, 9)]
     results = [json.loads(path.read_text()) for path in second]
     values = [result["coefficients"][0] for result in results if not result["veto"]]
     assert closures.loc[1, "mean"] == pytest.approx(np.mean(values))
 
     written = second[0].stat().st_mtime_ns
-    shutil.rmtree(folder / "closures/nnfit/replica_18")
+    shutil.rmtree(folder / "closures/nnfit/replica_12")
     assert simufit("coverage", card, "-c", 4, "-n", 4, "-o", folder) == 0
     assert pd.read_csv(folder / "coverage.csv")["fits"].tolist() == [4, 4]
     assert second[0].stat().st_mtime_ns == written
     assert simufit("coverage", card, "-n", 5, "-o", folder) == 2
-    assert "a study with -n 4" in capfd.readouterr().err
+    assert "a study with another -n" in capfd.readouterr().err
 
 
 MIXED = {"name": "A", "linear_combination": {"W": 1, "Y": 1}}
@@ -142,6 +174,7 @@ MIXED = {"name": "A", "linear_combination": {"W": 1, "Y": 1}}
         ({"frozen_pdf": "simu-t0"}, [], "'frozen_pdf'"),
         ({"network": {"dropout": 0.1}}, [], "'dropout'"),
         ({"simu_parameters": [MIXED]}, [], "no true value for A"),
+        ({}, ["--truths", "simu-t0"], "has 0 Monte Carlo replicas"),
         ({}, ["-n", 1], "2 or more"),
         ({}, ["-c", 50_000], "at most 100000"),
     ],

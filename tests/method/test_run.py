@@ -11,7 +11,6 @@ from n3fit_simu.cli import BUNDLED_CARDS
 from validphys_simu.check import check_card
 from validphys_simu.fits import StoredFit
 from validphys_simu.inference.bounds import region
-from validphys_simu.runcard import injected_by, read_fit_card
 
 
 def companion(fit, label):
@@ -24,21 +23,21 @@ def test_the_posterior_leads_a_quadratic_fit_and_holds_the_truth(closure_run):
     assert row["method"] == "posterior"
     assert shown.index("Bounds from the posterior") < shown.index("Bounds from the replicas")
     assert any(low < 0.1 < high for low, high in region(row, 95))
-    assert row["high95"] - row["low95"] < 0.5
+    fixed = companion(fit, "fixed_pdf").bounds.iloc[0]
+    assert fixed["high95"] < row["high95"] < 2 * abs(fit.replicas["C33"]).max()
     assert abs(abs(fit.replicas["C33"]).mean() - 0.1) < 2 * abs(fit.replicas["C33"]).std()
 
 
-def test_the_conservative_fit_has_the_same_closure_data_without_the_sensitive_set(closure_run):
+def test_the_companion_is_blind_and_has_the_same_closure_data(closure_run):
     fit = closure_run[0]
-    conservative = companion(fit, "conservative")
-    ours, theirs = ({d.name for d in (f.folder / "filter").iterdir()} for f in (fit, conservative))
-    assert ours - theirs == {ATLAS_8} and not conservative.parameters
-    files = list(conservative.folder.glob("filter/*/*.yaml"))
-    assert len(files) >= 2 * len(conservative.card["dataset_inputs"])
+    blind = companion(fit, "blind")
+    assert [(p.name, p.blind) for p in blind.parameters] == [("C33", True)]
+    assert (blind.replicas["C33"] == 0).all()
+    assert [e["dataset"] for e in blind.card["dataset_inputs"] if "frac" not in e] == [ATLAS_8]
+    files = list(fit.folder.glob("filter/[A-Z]*/*.yaml"))
+    assert len(files) >= 2 * len(fit.card["dataset_inputs"])
     for path in files:
-        assert (
-            path.read_bytes() == (fit.folder / path.relative_to(conservative.folder)).read_bytes()
-        )
+        assert path.read_bytes() == (blind.folder / path.relative_to(fit.folder)).read_bytes()
 
 
 def test_the_fixed_pdf_fit_has_the_same_data_and_splits(closure_run):
@@ -59,16 +58,6 @@ def test_without_a_pdf_to_freeze_one_is_fitted_first(closure_run):
         assert summary["best_epoch"] > 100 and summary["chi2"] < 3.5
 
 
-def test_the_companion_keeps_what_is_injected_into_its_own_data(tmp_path):
-    injection = [{"name": "W", "value": 1e-3}, {"name": "C33", "value": 0.1}]
-    card = card_of(tmp_path, "a", simu_parameters=[{"name": "C33"}], simu_injection=injection)
-    steps.set_up(card, tmp_path / "a")
-    measured = steps.provide("simu_measurements", card, tmp_path / "a", [1])
-    other = posterior.companion_card(read_fit_card(card), measured)
-    assert [(p.name, p.fixed) for p in injected_by(other)] == [("W", 1e-3)]
-    assert [e["dataset"] for e in other["dataset_inputs"] if "contamination" in e] == [ATLAS_7]
-
-
 def test_a_posterior_that_failed_its_checks_is_not_written(closure_run, tmp_path, monkeypatch):
     fit = closure_run[0]
     coefficients = steps.provide("simu_coefficients", fit.folder / "filter.yml", fit.folder, [1])
@@ -78,15 +67,16 @@ def test_a_posterior_that_failed_its_checks_is_not_written(closure_run, tmp_path
     assert not (tmp_path / "posterior.csv").exists()
 
 
-def only_drell_yan(card):
-    card["dataset_inputs"] = [entry for entry in card["dataset_inputs"] if "simu_fac" in entry]
+def only_one_bin(card):
+    card["dataset_inputs"] = [e for e in card["dataset_inputs"] if e["dataset"] == ATLAS_7]
+    card["added_filter_rules"] = [{"dataset": ATLAS_7, "rule": "idat == 3"}]
 
 
 @pytest.mark.parametrize(
     ("parameters", "change", "reason"),
     [
         ([ALPHAS], lambda card: None, "alphas acts on every dataset"),
-        ([{"name": "W"}], only_drell_yan, "leaves none to determine the PDFs"),
+        ([{"name": "W"}], only_one_bin, "leaves none to determine the PDFs"),
         ([{"name": "W", "fixed": 0}], lambda card: None, "No data depend on a free parameter"),
     ],
 )

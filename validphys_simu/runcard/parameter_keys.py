@@ -92,6 +92,7 @@ _parameter_fields = mapping(
         "scale": optional(positive),
         "initialisation": optional(_start),
         "fixed": optional(real),
+        "blind": optional(rules.boolean),
         "range": optional(_range),
         "prior": optional(mapping(_STARTS["gaussian"][1], ["mean", "std_dev"])),
         "theories": optional(_theories),
@@ -108,6 +109,10 @@ def _parameter(value: Any, place: Place) -> dict[str, Any]:
     entry = {key: item for key, item in fields.items() if item is not None}
     if "theories" in entry and "linear_combination" in entry:
         raise Invalid("a parameter with 'theories' has no operators: remove 'linear_combination'.")
+    if entry.get("blind"):
+        if "theories" in entry:
+            raise Invalid("a parameter with 'theories' acts on all the data: remove 'blind'.")
+        entry.setdefault("fixed", 0.0)
     low, high = _limits(entry)
     if nodes := entry.get("theories"):
         low, high = max(low, nodes[0]["value"]), min(high, nodes[-1]["value"])
@@ -184,6 +189,7 @@ def _build_parameter(entry: Mapping[str, Any]) -> typed.Parameter:
         scale=entry.get("scale"),
         initialisation=_STARTS[start.pop("type")][0](**start),
         fixed=entry.get("fixed", entry.get("value")),
+        blind=entry.get("blind", False),
         range=(low, high),
         prior=typed.Gaussian(**entry["prior"]) if "prior" in entry else None,
         theories=nodes,
