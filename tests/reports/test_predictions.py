@@ -92,6 +92,16 @@ def test_the_pdf_decides_and_not_the_fit_that_lends_its_cuts(api, joint, narrow,
     np.testing.assert_allclose(second.rawdata[:, 1], toy.sm(HIGH_MASS, plain.shapes[0]), 1e-8)
 
 
+def test_a_loop_over_pdfs_outranks_the_pdf_of_the_cards_fit(api, joint, narrow, plain):
+    keys = {"fit": str(joint.folder), "pdfs": [str(narrow.folder), str(plain.folder)], "Q": 10}
+    alone, beside = (
+        api.xplotting_grids(**keys, **more) for more in ({}, {"pdf": {"from_": "fit"}})
+    )
+    assert not np.array_equal(*(grid.grid_values.data for grid in alone))
+    for expected, found in zip(alone, beside, strict=True):
+        np.testing.assert_array_equal(found.grid_values.data, expected.grid_values.data)
+
+
 def test_member_zero_has_the_mean_of_a_quadratic_factor(api, make_fit):
     fit = make_fit("squared", n_replicas=4, width=4, simu_order=2)
     found = api.predictions(**one_dataset(fit, HIGH_MASS)).to_numpy().T

@@ -19,6 +19,19 @@ class ReportConfigMixin(metaclass=ConfigMetaClass):
 
     loader: Any
 
+    def parse_from_(self, value: str | None, element: str, write: bool = True) -> Any:
+        """Take the key from the named fit or mapping, or with null from the current namespace."""
+        config: Any = self
+        namespace = config._curr_ns
+        # The host lets a card's `pdf: {from_: fit}` replace each entry in a loop over `pdfs`.
+        if config._curr_input is config.input_params and element in namespace:
+            depth, current = namespace.get_where(element)
+            is_nearer = value not in namespace or depth < namespace.get_where(value)[0]
+            entries = namespace.get(f"{element}s")
+            if is_nearer and isinstance(entries, NSList) and any(current is e for e in entries):
+                return depth, current
+        return super().parse_from_(value, element, write=write)  # type: ignore[misc]
+
     def parse_sm_only(self, sm_only: bool) -> bool:
         """Predict with K = 1, even for the PDF of a fit with coefficients."""
         return sm_only
