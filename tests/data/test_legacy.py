@@ -9,6 +9,7 @@ from validphys.covmats import covmat_from_systematics
 from validphys.loader import Loader
 from validphys.plotoptions.core import get_info
 
+from validphys_simu.data.kinematics import x_and_q2
 from validphys_simu.errors import InputError, MissingResource
 
 
@@ -40,6 +41,22 @@ def test_no_systematics_no_plotting_file_and_an_unknown_process(world):
     spec = world.loader().check_commondata("LEP_X")
     np.testing.assert_allclose(covariance(spec), [[0.01]])
     assert get_info(spec).experiment == "LEP"
+
+
+@pytest.mark.parametrize(
+    ("kinematics", "expected"),
+    [
+        ("DIS_NCE 0.1 25 0.5", [[0.1], [25]]),
+        ("EWK_MLL 140 19600 14000", [[0.01, 0.01], [19600, 19600]]),
+        (f"EWK_RAP {np.log(2)} 19600 14000", [[0.02, 0.005], [19600, 19600]]),
+        ("EWPO 0 0 91", [[], []]),
+    ],
+)
+def test_legacy_kinematics_give_x_and_q2(world, kinematics, expected):
+    (world.data / "DATA_ONE.dat").write_text(f"ONE 0 1\n1 {kinematics} 2e0 1e-1\n")
+    (world.data / "systypes/SYSTYPE_ONE_DEFAULT.dat").write_text("0\n")
+    found = x_and_q2(world.loader().check_commondata("ONE"), np.array([0]))
+    np.testing.assert_allclose(found, expected)
 
 
 def test_line_ends_marks_and_blank_rows_change_nothing(world):

@@ -1,7 +1,6 @@
 """How well the fitted theory describes the data, and which points feel the coefficients."""
 
 from collections.abc import Iterator
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,6 @@ from matplotlib.figure import Figure
 from reportengine import collect
 from reportengine.figure import figure, figuregen
 from scipy import linalg
-from validphys import kinematics
 from validphys.calcutils import calc_chi2
 from validphys.core import PDF, DataGroupSpec, DataSetSpec
 from validphys.plotoptions import core as plotoptions
@@ -20,6 +18,7 @@ from validphys_simu.actions.model import TheoryModel, point_ranges
 from validphys_simu.actions.output import drawing
 from validphys_simu.actions.output.tables import captioned, text_table
 from validphys_simu.actions.output.text import figure_label, figure_text
+from validphys_simu.data.kinematics import x_and_q2
 from validphys_simu.data.specs import kept_points
 
 CHI2, CHI2_AT_ZERO = "χ²/N", "χ²/N with K = 1"
@@ -157,14 +156,6 @@ def plot_data_sm_eft(
     yield from drawing.panel_figures(acted_on, draw)
 
 
-def _x_and_q2(dataset: DataSetSpec, points: np.ndarray) -> np.ndarray:
-    """(2, dot). A hadronic point has a dot for each beam."""
-    if not len(points):
-        return np.empty((2, 0))
-    chosen = SimpleNamespace(load=lambda: points)
-    return np.array(kinematics.xq2map_with_cuts(dataset.commondata, chosen).fitted, dtype=float)
-
-
 each_dataset_kfactor = collect("dataset_kfactor", ("data",))
 
 
@@ -180,8 +171,8 @@ def plot_xq2_eft(data: DataGroupSpec, each_dataset_kfactor: list) -> Figure:
                 kept_points(dataset),
                 plotoptions.get_info(dataset.commondata).nnpdf31_process,
             )
-            by_process.setdefault(process, []).append(_x_and_q2(dataset, points))
-            ringed.append(_x_and_q2(dataset, points[kfactor.sensitive_points]))
+            by_process.setdefault(process, []).append(x_and_q2(dataset.commondata, points))
+            ringed.append(x_and_q2(dataset.commondata, points[kfactor.sensitive_points]))
     for place, (process, dots) in enumerate(by_process.items()):
         # Small filled shapes look alike in grey, so strokes alternate with them.
         marker, color = ".x^+s1D2"[place % 8], drawing.nth_style(place).color
