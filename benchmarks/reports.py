@@ -82,7 +82,7 @@ def time_luminosity(fits: list[Path]) -> None:
     pdfs, values = [SimuLoader().check_pdf(fit) for fit in fits], []
     with timed("Reading both PDF sets"):
         for pdf in pdfs:
-            assert pdf.load().members
+            pdf.load().grid_values([21], [0.1], [10.0])
     for name, action in (("Our", luminosity.lumigrid1d), ("Stock", pdfgrids.lumigrid1d)):
         with timed(f"{name} quark-antiquark luminosity figure"):
             grids = [action(pdf, "qqbar", 14000) for pdf in pdfs]

@@ -16,6 +16,7 @@ from validphys.core import PDF
 from validphys.lhapdf_compatibility import USING_LHAPDF, lhapdf
 from validphys.lhapdfset import LHAPDFSet
 
+from validphys_simu import lhagrid
 from validphys_simu.cache import cached_folder, digest
 from validphys_simu.errors import InputError
 
@@ -131,18 +132,27 @@ class MemberSet(LHAPDFSet):
 
 
 class NeoMember:
-    """One member read by neopdf, with the methods of an LHAPDF member that the host calls."""
+    """One member, with the methods of an LHAPDF member that the host calls.
+
+    Grids of values are the usual call, and need no neopdf.
+    """
 
     def __init__(self, path: Path, floor: float):
+        self._path, self._floor = path, floor
+
+    @functools.cached_property
+    def _blocks(self) -> list[lhagrid.Block]:
+        return lhagrid.read_blocks(self._path)
+
+    @functools.cached_property
+    def _grid(self) -> Any:
         from neopdf.pdf import PDF as NeoPDF
 
         # Loading by name would try to download a missing set.
-        self._grid = NeoPDF.mkPDF_lhapdf_file(str(path))
-        self._floor = floor
-        self._pids = self._grid.pids()
+        return NeoPDF.mkPDF_lhapdf_file(str(self._path))
 
     def flavors(self) -> list[int]:
-        return self._pids
+        return self._grid.pids()
 
     def alphasQ(self, q: float) -> float:
         return self._grid.alphasQ(q)
@@ -151,15 +161,8 @@ class NeoMember:
         return self._grid.alphasQ2(q2)
 
     def grid(self, pids: list[int], xgrid: np.ndarray, qgrid: np.ndarray) -> np.ndarray:
-        """x·f as (flavour, x × Q), with Q running fastest."""
-        # Off the grid, if only by rounding or between two blocks in Q, this call of neopdf gives
-        # zero. Move to the nearest edge, as its calls for one point do.
-        low, high = np.transpose([block.q2_range() for block in self._grid.subgrids()])
-        q2 = qgrid[:, None] ** 2
-        in_each_block = np.clip(q2, low, high)
-        nearest = in_each_block[np.arange(len(q2)), np.abs(in_each_block - q2).argmin(axis=1)]
-        x = np.clip(xgrid, self._grid.x_min(), self._grid.x_max())
-        return np.maximum(self._grid.xfxQ2s(pids, x, nearest), self._floor)
+        """x·f as (flavour, x, Q)."""
+        return np.maximum(lhagrid.interpolate(self._blocks, pids, xgrid, qgrid), self._floor)
 
     def xfxQ(self, *arguments: Any) -> Any:
         """Like `xfxQ2`, with Q as the last argument."""
@@ -172,7 +175,8 @@ class NeoMember:
         As in LHAPDF, arrays of x and Q² are paired point by point.
         """
         if len(arguments) == 2:
-            return dict(zip(self._pids, self.xfxQ2(self._pids, *arguments).tolist(), strict=True))
+            pids = self.flavors()
+            return dict(zip(pids, self.xfxQ2(pids, *arguments).tolist(), strict=True))
         pids, x, q2 = arguments
         if np.ndim(x):
             return np.array([self.xfxQ2(pids, *point) for point in zip(x, q2, strict=True)])

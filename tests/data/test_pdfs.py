@@ -10,7 +10,8 @@ from validphys.gridvalues import central_grid_values, grid_values
 from validphys.lhapdf_compatibility import USING_LHAPDF
 
 from validphys_simu.errors import InputError
-from validphys_simu.pdfs import FolderPDF
+from validphys_simu.pdfs import FolderPDF, NeoMember
+from validphys_simu.theory.reference_pdf import t0_folder
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +48,27 @@ def test_points_just_off_the_grid_take_the_value_at_its_edge(pdf):
     edge = toys.xf(0, 21, x if USING_LHAPDF else 1e-9, toys.Q0)
     assert grid_values(pdf, [21], [x], [q])[0].item() == pytest.approx(edge, rel=1e-5)
     assert pdf.load().central_member.xfxQ(x, q)[21] == pytest.approx(edge, rel=1e-5)
+
+
+@pytest.fixture(scope="module")
+def curved():
+    """Unlike the toy set, which any interpolation reproduces."""
+    return FolderPDF(t0_folder()).load()
+
+
+@given(st.sampled_from([-2, 0, 21, 1, 5]), st.floats(-20, 0), st.floats(np.log(1.7), np.log(9e4)))
+def test_grids_agree_with_the_library_point_by_point(curved, pid, log_x, log_q):
+    x, q = np.exp([log_x, log_q])
+    expected = curved.xfxQ(x, q, 0, pid or 21)
+    assert curved.grid_values([pid], [x], [q]).item() == pytest.approx(expected, 1e-10, 1e-13)
+
+
+def test_a_damaged_row_is_named(tmp_path):
+    damaged = FolderPDF(toys.write_pdf(tmp_path / "toy"))
+    lines = damaged.member_path(1).read_text().splitlines()
+    damaged.member_path(1).write_text("\n".join(lines[:9] + lines[10:]))
+    with pytest.raises(InputError, match="toy_0001.dat is damaged"):
+        NeoMember(damaged.member_path(1), 0).grid([21], np.array([0.1]), np.array([10.0]))
 
 
 def test_a_gap_between_blocks_in_q_is_bridged(shared_data):
