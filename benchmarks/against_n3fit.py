@@ -3,7 +3,8 @@
     python benchmarks/against_n3fit.py DATA global --replicas 64 1 --diagonal off on --cores 1
 
 DATA is the folder of validation files, with official tables in theories/theory_200, the set
-lhapdf/nnpdf40-like, and ../cards/official_tables_sm.yml. Needs Linux, and 20 GB for 64 replicas.
+lhapdf/nnpdf40-like, and ../cards/official_tables_sm.yml. Needs Linux. Stock n3fit needs 13 GB
+for 64 replicas, and with diagonal_basis more than 20 GB for 24.
 
 Stock's step is the time between its log lines for epochs 100 and 200. Ours is the slope between a
 short and a long run, so it includes the checks on the approximations. "Outside training" is set-up
