@@ -116,6 +116,8 @@ class StoredFit:
         return [
             *read_record(self.folder).get("posterior_problems", ()),
             *map(between.format, peaks),
+            "Where no data constrain the PDFs that these parameters probe, the posterior rests on"
+            " the network's extrapolation and can be biased. Compare it with the replicas.",
         ]
 
     def _replica_warnings(self) -> Iterator[str]:
