@@ -1,5 +1,6 @@
 """Files with one replica's network: n3fit's own, and the Keras 2 files of SIMUnet."""
 
+import threading
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,11 +17,12 @@ Weights = tuple[list[np.ndarray], np.ndarray]
 
 
 class WeightFiles:
-    """Reads and writes through one host model of a single replica."""
+    """Reads and writes through one host model of a single replica. Threads take turns with it."""
 
     def __init__(self, parameters: dict, flavours: list[dict], fitbasis: str, sum_rules: Any):
         self._parameters, self._flavours = parameters, flavours
         self._options = {"flav_info": flavours, "fitbasis": fitbasis, "impose_sumrule": sum_rules}
+        self._lock = threading.Lock()
 
     @cached_property
     def _model(self) -> Any:
@@ -40,21 +42,22 @@ class WeightFiles:
 
     def read(self, path: Path) -> Weights:
         try:
-            with h5py.File(path) as file:
+            with self._lock, h5py.File(path) as file:
                 if "layer_names" in file.attrs:
                     self.assign(self._model, self._read_keras2(file))
                 else:
                     self._model.load_weights(path)
+                return self.of(self._model)
         except (OSError, ValueError, KeyError) as error:
             raise InputError(
                 f"{path} does not hold weights for this runcard's network. 'nodes_per_layer', "
                 f"'feature_scaling_points' and 'basis' must be those of its fit. ({error})"
             ) from error
-        return self.of(self._model)
 
     def write(self, path: Path, weights: Weights) -> None:
-        self.assign(self._model, weights)
-        self._model.save_weights(path)
+        with self._lock:
+            self.assign(self._model, weights)
+            self._model.save_weights(path)
 
     def of(self, model: Any, replica: int = 0) -> Weights:
         """The weights of one replica of a host model."""

@@ -1,6 +1,7 @@
 """Weight files of SIMUnet (Keras 2) and of n3fit (Keras 3), read into the batched network."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import h5py
 import numpy as np
@@ -61,6 +62,16 @@ def test_both_formats_give_the_weights_that_were_saved(card, weights, keras2_fil
     for architecture in (old, new):
         (row,) = architecture.initial_weights([1])
         np.testing.assert_array_equal(row, architecture.network.pack(*weights))
+
+
+def test_threads_each_get_the_weights_of_their_own_file(card, weights, tmp_path):
+    architecture, (layers, exponents) = architecture_of(card, None), weights
+    files, pack = architecture.files, architecture.network.pack
+    saved = {tmp_path / f"{n}.weights.h5": ([n * t for t in layers], exponents) for n in range(16)}
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(files.write, saved, saved.values()))
+        for found, expected in zip(pool.map(files.read, saved), saved.values(), strict=True):
+            np.testing.assert_array_equal(pack(*found), pack(*expected))
 
 
 @pytest.mark.parametrize("nodes", [[6, 8], [5, 8, 8], [8]])

@@ -155,6 +155,13 @@ def test_loaded_weights_keep_their_grid_and_veto_when_postfit_renumbers(tmp_path
     assert members(tmp_path / "reused")[1:] == grids
 
 
+@pytest.mark.parametrize("key", ["load_weights_from_fit", "frozen_pdf"])
+def test_two_cores_give_what_one_does(tmp_path, source, key):
+    one, two = (card_of(tmp_path, name, freeze_pdf=True, **{key: str(source)}) for name in "ab")
+    two = edit(two, lambda card: card.update(maxcores=2))
+    np.testing.assert_allclose(fitted(two, 6).replicas, fitted(one, 6).replicas, rtol=1e-9)
+
+
 def test_more_replicas_than_frozen_members_are_refused(tmp_path, source, capfd):
     card = card_of(tmp_path, "many", frozen_pdf=str(source))
     assert simufit("run", card, "-n", 7, "-o", tmp_path / "many") == 2
