@@ -39,8 +39,7 @@ class FixedPDFFit:
         self._builder, self._set, self._q0 = builder, frozen_set, q0
         self._first_stage = None
         self._reading = threading.Lock()
-        architecture = builder.architecture
-        if not (frozen_set or architecture.replica_files or architecture.shared_file):
+        if not (frozen_set or builder.architecture.loads_weights):
             self._first_stage = SimultaneousFit(_at_standard_model(builder), make_engine)
 
     def __call__(

@@ -51,6 +51,18 @@ class _BestCoefficients(callbacks.CallbackStep):
             self._layer.replica_weights[replica].assign(weights)
 
 
+class _Wait(callbacks.CallbackStep):
+    """Keeps `Stopping` from accepting any epoch before the first that may count."""
+
+    def __init__(self, stopping: Stopping, first_epoch: int):
+        super().__init__()
+        self._stopping, self._first_epoch = stopping, first_epoch
+        self._threshold = stopping._threshold_chi2
+
+    def on_step_end(self, epoch: int, logs: object = None) -> None:
+        self._stopping._threshold_chi2 = self._threshold if epoch >= self._first_epoch else -np.inf
+
+
 class CombinedTrainer(ModelTrainer):
     def __init__(
         self, architecture: Architecture, combination: Combination, starts: np.ndarray, **host: Any
@@ -97,7 +109,8 @@ class CombinedTrainer(ModelTrainer):
         if self.layer is None:
             return super()._train_and_fit(training_model, stopping, epochs)
         best = _BestCoefficients(self.layer, stopping)
-        self.callbacks.append(best)
+        wait = _Wait(stopping, self._architecture.first_epoch(self._combination.matrix.any()))
+        self.callbacks += [best, wait]
         super()._train_and_fit(training_model, stopping, epochs)
         best.restore()
 

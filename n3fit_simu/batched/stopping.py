@@ -31,6 +31,7 @@ class Stopping(NamedTuple):
     delta: float
     threshold_chi2: float
     threshold_positivity: float
+    first_epoch: int = 0  # none before it is accepted
 
     def __call__(
         self, best: Best, weights: Array, losses: Losses, side: int, epoch: Array, ops: Any
@@ -40,7 +41,7 @@ class Stopping(NamedTuple):
         diverged = running & ~ops.isfinite(losses.training)
         accepted_before = best.epoch > NEVER
         accepted = (
-            (running & ~diverged)
+            (running & ~diverged & (epoch >= self.first_epoch))
             & (accepted_before | (losses.chi2[:, side] < self.threshold_chi2))
             & (losses.watched < best.loss - self.delta)
             & (losses.positivity < self.threshold_positivity)

@@ -69,6 +69,7 @@ def test_a_closure_fit_ends_with_the_coefficients_of_the_best_epoch(tmp_path, so
     replicas = host.results(trainer, draws).replicas
 
     assert len(history.epochs) == 60 and min(replica.best_epoch for replica in replicas) < 55
+    assert min(replica.best_epoch for replica in replicas) >= 30
     for slot, replica in enumerate(replicas):
         values, _ = history.epochs[replica.best_epoch]
         np.testing.assert_array_equal(replica.coefficients, values[slot])

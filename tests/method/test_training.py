@@ -94,6 +94,23 @@ def test_coefficients_that_had_no_time_to_arrive_are_vetoed(tmp_path, source):
     assert {summary["pos_state"] for summary in fit.replica_summaries} == {"POS_VETO"}
 
 
+@pytest.mark.parametrize("engine", ["batched", "host"])
+def test_loaded_pdfs_wait_for_the_coefficients(tmp_path, source, engine):
+    """Without patience, a replica stops as soon as the rule lets it."""
+    network = TRAINED | {"epochs": 200, "stopping_patience": 0.005, "threshold_chi2": 1e6}
+    keys = {"truth": {"W": TRUE_W}, "load_weights_from_fit": str(source)}
+    fit = fitted(card_of(tmp_path, "loaded", network, **keys), 2, "--engine", engine)
+    assert all(100 <= summary["best_epoch"] < 150 for summary in fit.replica_summaries)
+    assert vetoes(fit) == [None, None]
+
+
+def test_loaded_pdfs_without_coefficients_stop_as_in_n3fit(tmp_path, source):
+    network = TRAINED | {"epochs": 200, "stopping_patience": 0.005, "threshold_chi2": 1e6}
+    keys = {"simu_parameters": None, "load_weights_from_fit": str(source)}
+    fit = fitted(card_of(tmp_path, "loaded", network, **keys), 2)
+    assert all(summary["best_epoch"] < 100 for summary in fit.replica_summaries)
+
+
 def test_coefficients_are_those_of_the_best_epoch(tmp_path, source):
     keys = {"load_weights_from_fit": str(source)}
     loose = {"stopping_patience": 1.0, "positivity": {"threshold": 1e9}}
