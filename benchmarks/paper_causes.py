@@ -2,21 +2,19 @@
 
     python benchmarks/paper_causes.py DATA
 
-It trains nothing. docs/validation.md discusses the tables.
+It makes two more fits, and resumes as paper.py does. docs/validation.md discusses the tables.
 """
 
+import contextlib
+import json
 import sys
 
 import numpy as np
 import pandas as pd
-from paper import DATA_FOLDERS, PUBLISHED, SM_FITS, Fits, from_command_line, print_tables
+from paper import CARDS, DATA_FOLDERS, PUBLISHED, SM_FITS, Fits, from_command_line, print_tables
 
-GLOBAL_PDF, OFFICIAL_TABLES = "lhapdf/nnpdf40-like", "theories/theory_200"
-SEAQUEST = {
-    "dataset": "DYE906_Z0_120GEV_DW_PDXSECRATIO",
-    "variant": "legacy",
-    "cfac": ["ACC", "QCD"],
-}
+GLOBAL_PDF = "lhapdf/nnpdf40-like"
+HLLHC, EARLY_EPOCH = "wy_hllhc", "1000"
 N_PAIRINGS = 10
 
 
@@ -63,42 +61,52 @@ def fixed_pdf_table(fits: Fits) -> pd.DataFrame:
     return pd.DataFrame(rows).T
 
 
-def seaquest_table(fits: Fits) -> pd.DataFrame:
-    """Weights exp(−χ²/2) add its six points to a finished fit. They use NNPDF's own tables."""
-    from validphys_simu.api import API
-    from validphys_simu.loader import SimuLoader
-    from validphys_simu.predictions import sm_predictions_of
+def with_posterior(fits: Fits):
+    from n3fit_simu.run import run
 
-    inputs = {"dataset_input": SEAQUEST, "theoryid": 200, "use_cuts": "nocuts"}
-    dataset, covariance = API.dataset(**inputs), API.covmat_from_systematics(**inputs)
-    pdf = SimuLoader().check_pdf(fits.output / "wy_hllhc")
-    measured = dataset.load_commondata().central_values.to_numpy()
-    residuals = sm_predictions_of(dataset, pdf)[1:] - measured
-    chi2 = (residuals * np.linalg.solve(covariance, residuals.T).T).sum(axis=1)
-    replicas, rows = fits.replicas("wy_hllhc") / 1e-5, {}
-    for label, weights in {"without": np.ones(len(chi2)), "with": np.exp(-chi2 / 2)}.items():
-        rows[label] = {
-            f"{name} / 1e-05": f"{np.average(values, weights=weights):.1f} ± "
-            f"{np.sqrt(np.cov(values, aweights=weights)):.1f}"
-            for name, values in replicas.items()
-        } | {
-            "its χ²/N": f"{np.average(chi2, weights=weights) / len(measured):.1f}",
-            "effective replicas": f"{weights.sum() ** 2 / (weights**2).sum():.0f}",
-        }
-    return pd.DataFrame(rows).T
+    with contextlib.redirect_stdout(sys.stderr):
+        run(CARDS / f"{HLLHC}.yml", fits.output / HLLHC, fits.n_replicas, with_posterior=True)
+    return fits.stored(HLLHC)
+
+
+def started_from(fits: Fits, sm_fit: str) -> pd.DataFrame:
+    from n3fit_simu.run import deliver_variant
+
+    card = fits.stored(HLLHC).card | {"load_weights_from_fit": str(fits.output / sm_fit)}
+    # Fewer, so that the spare replicas have weights too.
+    n_replicas = round(0.8 * fits.n_replicas)
+    return fits.stored(deliver_variant(card, fits.output / HLLHC, "started", n_replicas)).replicas
+
+
+def hllhc_table(fits: Fits) -> pd.DataFrame:
+    fit = with_posterior(fits)
+    replicas = fit.replicas
+    logs = [json.loads((folder / "chi2exps.log").read_text()) for folder in fit.replica_folders]
+    early = np.array([log[EARLY_EPOCH]["training_chi2s"]["total"] for log in logs])
+    is_quick = early < np.median(early)
+    samples = {
+        "replicas": replicas,
+        f"their half with the lower χ² at epoch {EARLY_EPOCH}": replicas[is_quick],
+        "their other half": replicas[~is_quick],
+        "started from the PDFs of sm_lhc": started_from(fits, "sm_lhc"),
+        "posterior": fit.posterior,
+    }
+    columns = {}
+    for row in (row for row in PUBLISHED if row.study == HLLHC):
+        values = {label: frame[row.parameter] / row.unit for label, frame in samples.items()}
+        cells = {label: f"{v.mean():.1f} ± {v.std():.1f}" for label, v in values.items()}
+        paper = f"{np.mean(row.simultaneous):.1f} ± {np.ptp(row.simultaneous) / 4:.1f}"
+        columns[f"{row.parameter} / {row.unit:.0e}"] = cells | {"paper": paper}
+    return pd.DataFrame(columns)
 
 
 TABLES = {
     "Mean ± σ at fixed PDF, by the PDF that each replica of the data is given": fixed_pdf_table,
-    "wy_hllhc, reweighted with SeaQuest's measurement of the antiquarks' ratio": seaquest_table,
+    f"Mean ± σ in {HLLHC}, by how it is fitted": hllhc_table,
 }
 
 if __name__ == "__main__":
-    all_fits = from_command_line(__doc__, (*DATA_FOLDERS, GLOBAL_PDF, OFFICIAL_TABLES))
+    all_fits = from_command_line(__doc__, (*DATA_FOLDERS, GLOBAL_PDF))
     if not all((all_fits.output / f"{study}_fixed_pdf/postfit").is_dir() for study in SM_FITS):
         sys.exit(f"{all_fits.output} lacks some fits. Run benchmarks/paper.py first.")
-    link = all_fits.output / "share" / OFFICIAL_TABLES
-    link.parent.mkdir(exist_ok=True)
-    link.unlink(missing_ok=True)
-    link.symlink_to(all_fits.data / OFFICIAL_TABLES)
     print_tables(all_fits, TABLES)
