@@ -205,7 +205,7 @@ class ProblemBuilder:
             float(given.get("stopping_delta", 0.0)),
             float(given.get("threshold_chi2", 10.0)),
             float(given.get("positivity", {}).get("threshold", 1e-6)),
-            self.architecture.first_epoch(self.coefficients.matrix.any()),
+            self.architecture.first_epoch(bool(self.coefficients.matrix.any())),
         )
 
     def _penalties(self) -> Penalties:
