@@ -42,11 +42,9 @@ def main(scratch: Path, count: int) -> None:
     steps.set_up(card, folder)
     builder, writer = (steps.provide(a, card, folder, [1]) for a in ("simu_builder", "simu_writer"))
     fit = FixedPDFFit(builder, SimuLoader().check_pdf(frozen), writer.theory["Q0"])
-    measured = builder.measurements
 
     def solve(numbers):
-        draws = measured.draw(numbers)
-        return fit(draws, measured.chi2.split(draws.masks), print, None)
+        return fit(numbers, print, None)
 
     numbers = list(range(1, count + 1))
     batches = [numbers[start : start + BATCH] for start in range(0, count, BATCH)]

@@ -2,6 +2,7 @@
 
     python benchmarks/paper.py DATA
 
+Each study is fitted with the paper's recipe, `simu_solver: gradient`, and with the default.
 docs/theory.md describes the folder DATA. Finished fits are kept, so the same command resumes.
 """
 
@@ -11,7 +12,6 @@ import multiprocessing
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -45,12 +45,15 @@ PUBLISHED = (
     Published("wy_hllhc", "Y", 1e-5, (-3.2, 8.1), (-3.1, 11.7), 1.9, 0.31),
     Published("c33_hllhc", "C33", 1e-3, (-11.9, 13.1), (-15.3, 14.0), -0.9, 0.17),
 )
-# Study → the SM fit whose PDFs its fixed-PDF fit loads. Their replicas have the same pseudodata,
-# except those of CMS for C33, whose card has the electrons and muons at 13 TeV apart.
+# Study → the SM fit whose PDFs its fixed-PDF fit loads. They have the same data, except that the
+# card of C33 has CMS's electrons and muons at 13 TeV apart.
 SM_FITS = {"wy_hllhc": "sm_hllhc", "w_lhc": "sm_lhc", "y_lhc": "sm_lhc", "c33_hllhc": "sm_hllhc"}
 # Injection → the same fit without it.
 INJECTIONS = {"inject_w": "w_lhc", "inject_wy": "wy_hllhc"}
 FLAT_DIRECTION = "wy_lhc"
+STUDIES = (*SM_FITS, *INJECTIONS, FLAT_DIRECTION)
+# Method → the end of its fits' names, and what it adds to their cards.
+METHODS = {"recipe": ("_gradient", "simu_solver: gradient\n"), "default": ("", "")}
 
 
 def use_offline_profile(data: Path, output: Path) -> None:
@@ -62,14 +65,23 @@ def use_offline_profile(data: Path, output: Path) -> None:
     os.environ["NNPDF_PROFILE_PATH"] = str(share / "nnprofile.yaml")
 
 
-def _deliver(card: Path, folder: Path, n_replicas: int) -> None:
+def _has_replicas(card: Path, folder: Path, n_replicas: int) -> bool:
+    enough = len(list(folder.glob("postfit/replica_*/*.exportgrid"))) >= n_replicas
+    return enough and (folder / "filter.yml").read_text().startswith(card.read_text())
+
+
+def _deliver(card: Path, folder: Path, n_replicas: int, with_posterior: bool) -> None:
     from n3fit_simu.cli import _configure_logging
-    from n3fit_simu.run import deliver
+    from n3fit_simu.run import add_posterior, deliver
     from validphys_simu.errors import SimuError
 
     _configure_logging(verbose=False)
     try:
-        deliver(card, folder, n_replicas)
+        if not _has_replicas(card, folder, n_replicas):
+            (folder / "posterior.csv").unlink(missing_ok=True)
+            deliver(card, folder, n_replicas)
+        if with_posterior and (problems := add_posterior(folder, n_replicas)):
+            sys.exit(" ".join(problems))
     except SimuError as error:
         sys.exit(str(error))
 
@@ -79,34 +91,39 @@ class Fits:
     data: Path
     output: Path
     n_replicas: int
+    studies: list[str]
 
     def make_all(self) -> None:
-        for study, sm_fit in SM_FITS.items():
-            self.make(CARDS / f"{study}.yml")
-            self.make(CARDS / f"{sm_fit}.yml")
-            self.make(self.fixed_pdf_card(study))
-        for study in (*INJECTIONS, FLAT_DIRECTION):
-            self.make(CARDS / f"{study}.yml")
+        for study in filter(SM_FITS.__contains__, self.studies):
+            self.make(CARDS / f"{SM_FITS[study]}.yml")
+            source = json.dumps(str(self.output / SM_FITS[study]))
+            frozen = f"fixed_pdf_fit: true\nload_weights_from_fit: {source}\n"
+            for suffix, keys in METHODS.values():
+                self.make(self.card(study, suffix, keys), with_posterior=not suffix)
+                # Only the posterior gives bounds beyond linear order.
+                is_needed = not suffix and not self.stored(study).is_linear
+                self.make(self.card(study, f"{suffix}_fixed_pdf", keys + frozen), is_needed)
+        for study in self.studies:
+            for name in filter(None, (study, INJECTIONS.get(study))):
+                self.make(CARDS / f"{name}.yml")
 
-    def fixed_pdf_card(self, study: str) -> Path:
-        text = (CARDS / f"{study}.yml").read_text() + "\nfixed_pdf_fit: true\n"
-        text += f"load_weights_from_fit: {json.dumps(str(self.output / SM_FITS[study]))}\n"
-        card = self.output / f"{study}_fixed_pdf.yml"
-        card.write_text(text)
+    def card(self, study: str, suffix: str, keys: str) -> Path:
+        if not keys:
+            return CARDS / f"{study}.yml"
+        card = self.output / f"{study}{suffix}.yml"
+        card.write_text(f"{(CARDS / f'{study}.yml').read_text()}\n{keys}")
         return card
 
-    def make(self, card: Path) -> None:
+    def make(self, card: Path, with_posterior: bool = False) -> None:
         """In a process of its own, which frees its memory and can be timed."""
         folder = self.output / card.stem
-        members = list(folder.glob("postfit/replica_*/*.exportgrid"))
-        if len(members) >= self.n_replicas and (folder / "filter.yml").read_text().startswith(
-            card.read_text()
-        ):
+        lacks_posterior = with_posterior and not (folder / "posterior.csv").exists()
+        if _has_replicas(card, folder, self.n_replicas) and not lacks_posterior:
             return
         print(f"Fitting {card.stem}.", file=sys.stderr)
         before = os.times()
         process = multiprocessing.get_context("spawn").Process(
-            target=_deliver, args=(card, folder, self.n_replicas)
+            target=_deliver, args=(card, folder, self.n_replicas, with_posterior)
         )
         process.start()
         try:
@@ -139,52 +156,63 @@ def interval(ends: tuple[float, float]) -> str:
 
 
 def broadening_error(simultaneous: pd.Series, fixed: pd.Series) -> float:
-    """From a bootstrap that keeps the two fits of each replica together."""
-    pairs = pd.concat([simultaneous, fixed], axis=1).to_numpy()
+    """From a bootstrap that keeps together the two fits with the same noise."""
+    pairs = pd.concat([simultaneous, fixed.set_axis(fixed.index - 1)], axis=1).to_numpy()
     resampled = np.random.default_rng(0).choice(pairs, (2000, len(pairs)))
     widths = np.nanstd(resampled, axis=1)
     return (widths[:, 0] / widths[:, 1]).std()
 
 
 def bounds_table(fits: Fits) -> pd.DataFrame:
-    """Replica intervals throughout, as in the paper."""
     from validphys_simu.inference.bounds import shift_and_broadening
 
     rows = {}
-    for row in PUBLISHED:
-        names = (row.study, f"{row.study}_fixed_pdf")
-        bounds = [fits.stored(name).replica_bounds for name in names]
-        change = shift_and_broadening(*bounds).set_index("parameter").loc[row.parameter]
-        simultaneous, fixed = (
-            b.set_index("parameter").loc[row.parameter, ["low95", "high95"]].to_numpy() / row.unit
-            for b in bounds
-        )
-        error = broadening_error(*(fits.replicas(name)[row.parameter] for name in names))
+    for row in (row for row in PUBLISHED if row.study in fits.studies):
         label = (row.study, f"{row.parameter} / {row.unit:.0e}")
-        rows[*label, "here"] = (
-            interval(fixed),
-            interval(simultaneous),
-            f"{change['shift'] / row.unit:+.1f}",
-            f"{change['broadening95']:.0%} ± {error:.0%}",
-            f"{np.ptp(fixed) / np.ptp(row.fixed):.2f}",
-            f"{np.ptp(simultaneous) / np.ptp(row.simultaneous):.2f}",
-        )
-        rows[*label, "paper"] = (
-            interval(row.fixed),
-            interval(row.simultaneous),
-            f"{row.shift:+.1f}",
-            f"{row.broadening:.0%}",
-            "",
-            "",
-        )
+        published = (interval(row.fixed), interval(row.simultaneous), f"{row.shift:+.1f}")
+        rows[*label, "paper"] = (*published, f"{row.broadening:.0%}", "", "", "")
+        for method, (suffix, _) in METHODS.items():
+            names = (f"{row.study}{suffix}", f"{row.study}{suffix}_fixed_pdf")
+            stored = list(map(fits.stored, names))
+            bounds = [fit.bounds for fit in stored]
+            change = shift_and_broadening(*bounds).set_index("parameter").loc[row.parameter]
+            simultaneous, fixed = (
+                b.set_index("parameter").loc[row.parameter, ["low95", "high95"]].to_numpy()
+                / row.unit
+                for b in bounds
+            )
+            error = broadening_error(*(fits.replicas(name)[row.parameter] for name in names))
+            rows[*label, method] = (
+                interval(fixed),
+                interval(simultaneous),
+                f"{change['shift'] / row.unit:+.1f}",
+                f"{change['broadening95']:.0%}"
+                + f" ± {error:.0%}" * (stored[0].method == "replicas"),
+                f"{np.ptp(fixed) / np.ptp(row.fixed):.2f}",
+                f"{np.ptp(simultaneous) / np.ptp(row.simultaneous):.2f}",
+                str(len(stored[0].replicas)),
+            )
     columns = ["fixed PDF", "simultaneous", "shift", "broadening"]
-    columns += ["fixed width / paper's", "simult. width / paper's"]
-    return pd.DataFrame(rows.values(), pd.MultiIndex.from_tuples(rows), columns)
+    columns += ["fixed width / paper's", "simult. width / paper's", "replicas"]
+    return pd.DataFrame(rows, columns).T
+
+
+def posterior_table(fits: Fits) -> pd.DataFrame:
+    rows = {}
+    for row in (row for row in PUBLISHED if row.study in fits.studies):
+        fit = fits.stored(row.study)
+        rows[row.study, f"{row.parameter} / {row.unit:.0e}"] = {
+            method: "{:.2f} ± {:.2f}".format(
+                *samples[row.parameter].agg(["mean", "std"]) / row.unit
+            )
+            for method, samples in (("replicas", fit.replicas), ("posterior", fit.posterior))
+        }
+    return pd.DataFrame(rows).T
 
 
 def flat_direction_table(fits: Fits) -> pd.DataFrame:
     rows = {}
-    for study in (FLAT_DIRECTION, "wy_hllhc"):
+    for study in filter(fits.studies.__contains__, (FLAT_DIRECTION, "wy_hllhc")):
         replicas = fits.replicas(study)
         variances, axes = np.linalg.eigh(replicas.cov())
         along_w, along_y = axes[:, 1] * np.sign(axes[0, 1])
@@ -201,16 +229,17 @@ def flat_direction_table(fits: Fits) -> pd.DataFrame:
 def injection_table(fits: Fits) -> pd.DataFrame:
     """The data's own pull adds to an injection, so the change of each replica is the finer test."""
     rows = {}
-    for study, plain in INJECTIONS.items():
+    for study in filter(INJECTIONS.__contains__, fits.studies):
         replicas = fits.replicas(study)
-        changes = (replicas - fits.replicas(plain)).dropna()
+        changes = (replicas - fits.replicas(INJECTIONS[study])).dropna()
         for name, injected in fits.stored(study).truth.items():
             mean, std, unit = replicas[name].mean(), replicas[name].std(), 1e-4
             rows[study, f"{name} / {unit:.0e}"] = {
                 "injected": f"{injected / unit:.2f}",
                 "fitted": f"{mean / unit:.2f} ± {std / unit:.2f}",
                 "pull": f"{(mean - injected) / std:+.1f}",
-                "change": f"{changes[name].mean() / unit:.2f} ± {changes[name].sem() / unit:.2f}",
+                "change": f"{changes[name].mean() / unit:.3f} ± {changes[name].sem() / unit:.3f}",
+                "pairs": len(changes),
             }
     return pd.DataFrame(rows).T
 
@@ -219,6 +248,8 @@ def luminosity_table(fits: Fits) -> pd.DataFrame:
     from validphys_simu.actions.luminosity import lumigrid1d
     from validphys_simu.loader import SimuLoader
 
+    if "wy_hllhc" not in fits.studies:
+        return pd.DataFrame()
     spreads = {}
     for study in ("sm_hllhc", "wy_hllhc"):
         pdf = SimuLoader().check_pdf(fits.output / study)
@@ -251,7 +282,8 @@ def cost_table(fits: Fits) -> pd.DataFrame:
 
 
 TABLES = {
-    "95% intervals, as the mean ± 2σ of the replicas": bounds_table,
+    "95% intervals": bounds_table,
+    "The default's replicas and posterior, as mean ± σ": posterior_table,
     "W and Y. Paper: neutral currents leave a flat, anticorrelated direction, "
     "and charged currents lift it": flat_direction_table,
     "Injections. Paper: both are recovered": injection_table,
@@ -262,27 +294,25 @@ TABLES = {
 }
 
 
-def from_command_line(description: str, folders: tuple[str, ...] = DATA_FOLDERS) -> Fits:
-    parser = argparse.ArgumentParser(description=description.splitlines()[0])
-    parser.add_argument("data", metavar="DATA", type=Path, help=f"holds {', '.join(folders)}")
+def from_command_line() -> Fits:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", metavar="DATA", type=Path, help=f"holds {', '.join(DATA_FOLDERS)}")
     parser.add_argument("-o", "--output", type=Path, default="paper_fits", help="for the fits")
-    parser.add_argument("-n", "--replicas", type=int, default=100, help="of each fit")
+    parser.add_argument("-n", "--replicas", type=int, default=100, help="of each fit, at least")
+    parser.add_argument("--only", nargs="+", choices=STUDIES, default=STUDIES, help="these studies")
     arguments = parser.parse_args()
-    if missing := [folder for folder in folders if not (arguments.data / folder).is_dir()]:
+    if missing := [folder for folder in DATA_FOLDERS if not (arguments.data / folder).is_dir()]:
         parser.error(f"{arguments.data} lacks {', '.join(missing)}. See docs/theory.md.")
     if arguments.replicas < 3:
         parser.error("The spreads need 3 replicas or more.")
-    fits = Fits(arguments.data.resolve(), arguments.output.resolve(), arguments.replicas)
-    use_offline_profile(fits.data, fits.output)
-    return fits
-
-
-def print_tables(fits: Fits, tables: dict[str, Callable[[Fits], pd.DataFrame]]) -> None:
-    for title, table in tables.items():
-        print(f"\n{title}.\n\n{table(fits).to_string()}")
+    folders = arguments.data.resolve(), arguments.output.resolve()
+    use_offline_profile(*folders)
+    return Fits(*folders, arguments.replicas, list(arguments.only))
 
 
 if __name__ == "__main__":
-    all_fits = from_command_line(__doc__)
+    all_fits = from_command_line()
     all_fits.make_all()
-    print_tables(all_fits, TABLES)
+    for title, table in TABLES.items():
+        if not (rows := table(all_fits)).empty:
+            print(f"\n{title}.\n\n{rows.to_string()}")

@@ -59,8 +59,10 @@ def study(shift: Polynomial, truth: dict[str, float]) -> pd.DataFrame:
             values = [replica(shift, priors, data, frac, rng) for _ in range(REPLICAS)]
             bounds = replica_bounds(pd.DataFrame(values, columns=priors.names))
             fits.append(bounds.assign(method=f"replicas, frac {frac}"))
-    spread = pd.concat(fits).groupby(["parameter", "method"])["std"].mean()
-    return coverage_table(fits, truth).join(spread, on=["parameter", "method"])
+    closures = pd.concat(fits).assign(replicas=REPLICAS)
+    closures["truth"] = closures["parameter"].map(truth)
+    spread = closures.groupby(["parameter", "method"])["std"].mean()
+    return coverage_table(closures).join(spread, on=["parameter", "method"])
 
 
 if __name__ == "__main__":

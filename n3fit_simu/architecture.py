@@ -22,8 +22,6 @@ from n3fit_simu.weights import WeightFiles
 _SINGLET, _GLUON, _V, _V3, _V8, _V15 = 0, 1, 2, 3, 4, 8
 _VALENCE_NUMBERS = {_V: 3.0, _V3: 1.0, _V8: 3.0, _V15: 3.0}
 _QUADRATURE_NODES = 2000
-# The coefficients' scales put a distant optimum at most this many steps away.
-_ARRIVAL_EPOCHS = 1500
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,15 +93,6 @@ class Architecture:
     @property
     def loads_weights(self) -> bool:
         return bool(self.replica_files or self.shared_file)
-
-    def first_epoch(self, trains_coefficients: bool) -> int:
-        """The earliest that may count as a replica's best.
-
-        Loaded PDFs describe the data at once, so their best epoch often leaves c at its start.
-        """
-        if not (self.loads_weights and trains_coefficients):
-            return 0
-        return min(_ARRIVAL_EPOCHS, int(self.parameters["epochs"]) // 2)
 
     def weight_file(self, replica: int) -> Path | None:
         if self.replica_files:

@@ -1,11 +1,13 @@
 """The `simufit` command. Each subcommand imports what it needs, so that --help is instant."""
 
 import argparse
+import contextlib
+import functools
 import logging
+import math
 import os
 import sys
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from pathlib import Path
 
 from validphys_simu.errors import InputError, SimuError
@@ -41,12 +43,12 @@ def _run(arguments: argparse.Namespace) -> None:
     card, folder = _card_and_folder(arguments)
     from n3fit_simu.run import run
 
-    switches = (arguments.with_fixed_pdf, arguments.posterior)
+    switches = (arguments.with_fixed_pdf, arguments.posterior, arguments.max_steps)
     with _workers(card, folder, arguments.scheduler):
         run(card, folder, arguments.replicas, arguments.engine, *switches)
 
 
-def _workers(card: Path, folder: Path, address: str | None) -> AbstractContextManager:
+def _workers(card: Path, folder: Path, address: str | None) -> contextlib.AbstractContextManager:
     from n3fit_simu.cluster import connected
     from validphys_simu.runcard import read_fit_card
 
@@ -60,7 +62,8 @@ def _coverage(arguments: argparse.Namespace) -> None:
 
     with _workers(card, folder, arguments.scheduler):
         sizes = (arguments.closures, arguments.replicas)
-        print(measure_coverage(card, folder, *sizes, arguments.truths))
+        truths = (arguments.truths, dict(arguments.vary))
+        print(measure_coverage(card, folder, *sizes, *truths, arguments.both))
 
 
 def _project(arguments: argparse.Namespace) -> None:
@@ -128,10 +131,18 @@ def _fit(arguments: argparse.Namespace) -> None:
         fit(card, folder, replicas, arguments.engine, arguments.hyperopt)
 
 
-def _count(text: str) -> int:
-    if not text.isdecimal() or not 1 <= int(text) <= 100_000:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 100000")
+def _count(text: str, least: int = 1, most: int = 100_000) -> int:
+    if not text.isdecimal() or not least <= int(text) <= most:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {least} to {most}")
     return int(text)
+
+
+def _reach(text: str) -> tuple[str, float]:
+    name, _, reach = text.rpartition("=")
+    with contextlib.suppress(ValueError):
+        if name.strip() and 0 < float(reach) < math.inf:
+            return name.strip(), float(reach)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a name and a positive number, like W=2e-4")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -174,6 +185,12 @@ def _parser() -> argparse.ArgumentParser:
         action=argparse.BooleanOptionalAction,
         help="also give the Bayesian posterior (default: if simu_order is above 1)",
     )
+    run.add_argument(
+        "--max-steps",
+        metavar="N",
+        type=functools.partial(_count, least=160, most=10**9),
+        help="give up on the posterior's chains after so many steps",
+    )
     study_folder = "the study's folder (default: CARD_coverage)"
     coverage = command(
         _coverage, "coverage", "count how often a closure test's bounds hold", True, study_folder
@@ -187,6 +204,17 @@ def _parser() -> argparse.ArgumentParser:
         )
     coverage.add_argument(
         "--truths", metavar="PDF", help="a set or fit whose replicas are the closures' true PDFs"
+    )
+    coverage.add_argument(
+        "--vary",
+        metavar="NAME=REACH",
+        type=_reach,
+        action="append",
+        default=[],
+        help="draw this parameter's true value anew for each closure, between -REACH and REACH",
+    )
+    coverage.add_argument(
+        "--both", action="store_true", help="test the replicas and the posterior, whichever leads"
     )
     command(_check, "check", "validate a runcard, without fitting or downloading", True)
     command(_setup, "setup", "prepare a fit's folder, as vp-setupfit does", True, fit_folder)

@@ -9,6 +9,8 @@ from functools import cached_property
 import numpy as np
 from validphys.covmats import dataset_inputs_covmat_from_systematics
 
+from n3fit_simu.batched.chi2 import Split
+from n3fit_simu.coefficients import Coefficients
 from n3fit_simu.fitted_pdf import FittedPDF
 from n3fit_simu.folders import summary_file
 from n3fit_simu.marginal import Marginal
@@ -26,17 +28,20 @@ class ClosureMeasurements(Measurements):
     filterseed: int
     level0: np.ndarray  # (closure, point)
 
-    def level1(self, numbers: Sequence[int]) -> np.ndarray:
-        """The data of each replica's closure, (replica, point)."""
-        closures = [(number - 1) // self.replicas_each for number in numbers]
+    def closures_of(self, numbers: Sequence[int]) -> list[int]:
+        return [(number - 1) // self.replicas_each for number in numbers]
+
+    def level1(self, closures: Sequence[int]) -> np.ndarray:
+        """The data of these closures, (closure, point)."""
         seeds = [self.filterseed + closure for closure in closures]
         rules = dataclasses.replace(self.rules, resample_negative=False)
         noisy = np.hstack([group.draw(seeds, rules) for group in self._level0_groups])
-        return noisy - self.central + self.level0[closures]
+        return noisy - self.central + self.level0[list(closures)]
 
     def draw(self, numbers: Sequence[int]) -> Draws:
         draws = super().draw(numbers)
-        return draws._replace(data=draws.data - self.central + self.level1(numbers))
+        level1 = self.level1(self.closures_of(numbers))
+        return draws._replace(data=draws.data - self.central + level1)
 
     @cached_property
     def _level0_groups(self) -> list[Group]:
@@ -53,6 +58,17 @@ class ClosureMeasurements(Measurements):
             )
             for group in self.groups
         ]
+
+
+@dataclass(frozen=True, eq=False)
+class HeldCoefficients(Coefficients):
+    """Those of the companion fits, which each closure holds at its own first estimate."""
+
+    measurements: ClosureMeasurements
+    estimates: np.ndarray  # (closure, parameter)
+
+    def starts(self, draws: Draws, split: Split) -> np.ndarray:
+        return self.estimates[self.measurements.closures_of(draws.numbers)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +89,8 @@ class ClosureWriter(Writer):
         if self.marginal:
             sm = self.theories.predictions(measured.datasets, FittedPDF(batch.pdf, len(numbers)))
             values = np.array([replica.coefficients for replica in batch.replicas])
-            members = self.marginal.members(sm(values), measured.level1(numbers))
+            level1 = measured.level1(measured.closures_of(numbers))
+            members = self.marginal.members(sm(values), level1)
             for result, member in zip(results, members, strict=True):
                 result["member"] = member.tolist()
         for number, result in zip(numbers, results, strict=True):

@@ -1,36 +1,35 @@
-"""The fitted coefficients apart from their training: starts, scales, and whether they arrived."""
+"""The coefficients of a fit that solves for them, which is the default."""
 
-import logging
-from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from validphys.core import PDF
 
+from n3fit_simu.architecture import Architecture
 from n3fit_simu.batched.chi2 import Split
-from n3fit_simu.convergence import allowed_shortfall, shortfall
-from n3fit_simu.marginal import Marginal
+from n3fit_simu.batched.solver import Linearised, SMPredictions, Solver
+from n3fit_simu.batched.tracking import Tracker
 from n3fit_simu.measurements import Draws, Measurements
-from n3fit_simu.theories import FrozenPredictions, Theories
+from n3fit_simu.theories import Theories
 from validphys_simu.inference.directions import find_directions
 from validphys_simu.inference.likelihood import CoefficientLikelihood
-from validphys_simu.inference.minimum import minimum
+from validphys_simu.inference.metric import axis_widths
 from validphys_simu.inference.priors import Priors
-from validphys_simu.inference.scaling import combination_scaling
-from validphys_simu.inference.starts import starting_values, typical_start
-from validphys_simu.parameters import Analytic
-from validphys_simu.polynomial import Polynomial
 from validphys_simu.record import update_record
 
-log = logging.getLogger(__name__)
+# In σ. A solution that breaks a constraint by less does so through rounding.
+_RESOLUTION = 1e-4
 
-_MOST_STEPS, _LAST_STEP = 20, 1e-7  # the step as a part of the range of the tables
 
-# Coefficients (replica, parameter) → SM predictions (replica, point), at each replica's PDF.
-# They vary only with the parameters inside the tables.
-SMPredictions = Callable[[np.ndarray], np.ndarray]
+class Outcome(NamedTuple):
+    """A replica's final coefficients."""
+
+    values: np.ndarray
+    veto: str | None
+    notes: dict[str, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,43 +38,54 @@ class Coefficients:
     priors: Priors
     theories: Theories
     t0_set: PDF
-    analytic_pdf: PDF | None
-    logs_analytic: bool
-    automatic_scales: bool
-    seed: int
+
+    are_trained: ClassVar[bool] = False
 
     def __len__(self) -> int:
         return len(self.priors.names)
 
     @cached_property
-    def _typical(self) -> np.ndarray:
-        return np.array([[typical_start(parameter)[0] for parameter in self.priors.parameters]])
+    def solver(self) -> Solver:
+        data = self.measurements
+        return Solver(data.chi2, data.kfactor, self.priors, self.theories.table_parameters)
+
+    @cached_property
+    def tracker(self) -> Tracker | None:
+        """What solves for the coefficients during training, if any is free."""
+        if self.are_trained or not self.priors.free.any():
+            return None
+        return Tracker(self.solver, self._at_t0)
+
+    @cached_property
+    def matrix(self) -> np.ndarray:
+        """(parameter, weight), of the combination layer."""
+        return np.diag(1.0 * self.priors.free)
+
+    @cached_property
+    def origin(self) -> np.ndarray:
+        """(parameter,): the SM or the nearest point to it, with the card's own tables."""
+        values = np.zeros(len(self))
+        for index, nodes, theories in self.theories.table_parameters:
+            values[index] = nodes[theories.index(0)] if 0 in theories else sum(nodes) / len(nodes)
+        return self.priors.clip(values)
+
+    @cached_property
+    def t0_predictions(self) -> SMPredictions:
+        data = self.measurements
+        if self.theories.table_parameters:
+            return self.theories.predictions(data.datasets, self.t0_set, central_only=True)
+        return lambda values: np.tile(data.t0_predictions, (len(values), 1))
+
+    @cached_property
+    def _at_t0(self) -> Linearised:
+        return self.solver.linearised(self.t0_predictions, self.origin[None])
 
     @cached_property
     def central_likelihood(self) -> CoefficientLikelihood:
         """Of all the central data, at the t0 PDF."""
         data = self.measurements
-        sm: SMPredictions = lambda _: data.t0_predictions[None]  # noqa: E731
-        if self.theories.table_parameters:
-            sm = self.theories.predictions(data.datasets, self.t0_set, central_only=True)
-        return next(self.likelihoods(sm, self._typical, data.central[None], data.whole_split))
-
-    @cached_property
-    def marginal(self) -> Marginal:
-        return Marginal(self.measurements, self.priors)
-
-    @cached_property
-    def matrix(self) -> np.ndarray:
-        """(parameter, weight), of the combination layer."""
-        if not self.priors.free.any():
-            return np.zeros((len(self), len(self)))
-        scaling = combination_scaling(self.central_likelihood, self.priors, self.automatic_scales)
-        if scaling.overruled:
-            log.warning(
-                "With the scales asked for, some combination of the parameters would train too "
-                "slowly or too coarsely, so they are adjusted by the Fisher information."
-            )
-        return scaling.matrix
+        central = data.in_chi2_units(data.central[None])
+        return next(self.solver.likelihoods(self._at_t0, central, data.fitted_split))
 
     def record_directions(self, fit_folder: Path) -> None:
         """Store the flat and weak directions, which decide what the bounds may claim."""
@@ -91,116 +101,54 @@ class Coefficients:
 
     def starts(self, draws: Draws, split: Split) -> np.ndarray:
         """(replica, parameter)."""
-        analytic = None
-        is_analytic = [isinstance(p.initialisation, Analytic) for p in self.priors.parameters]
-        if self and (self.logs_analytic or any(is_analytic)):
-            sm = self._analytic_predictions(draws)
-            analytic = self.optima(sm, draws, split)
-            if self.logs_analytic:
-                self._log_solutions(analytic, sm, draws, split)
-        return starting_values(self.priors, draws.numbers, self.seed, analytic)
+        return np.tile(self.origin, (len(draws.numbers), 1))
 
-    def optima(self, sm: SMPredictions, draws: Draws, split: Split) -> np.ndarray:
-        """The coefficients that fit each replica's training data best, (replica, parameter)."""
-        values, centres = (
-            self._typical.repeat(len(draws.numbers), axis=0),
-            self.prior_centres(draws),
-        )
-        in_tables = self.theories.table_parameters
-        # Gauss-Newton steps, as the likelihood is linearised in the parameters inside the tables.
-        for _ in range(_MOST_STEPS):
-            near = values
-            each = zip(self.likelihoods(sm, near, draws.data, split), centres, near, strict=True)
-            values = np.array([minimum(found, self.priors, *rest) for found, *rest in each])
-            moved = abs(values - near).max(axis=0)
-            if all(moved[index] <= _LAST_STEP * np.ptp(nodes) for index, nodes, _ in in_tables):
-                break
-        return values
+    def first_epoch(self, architecture: Architecture) -> int:
+        """The earliest that may count as a replica's best."""
+        return 0
 
-    def excesses(
-        self, values: np.ndarray, sm: SMPredictions, draws: Draws, split: Split
+    def optima(
+        self, sm: SMPredictions, data: np.ndarray, split: Split, centres: np.ndarray
     ) -> np.ndarray:
-        """How far each replica is from the best that its PDF allows, in its training χ²."""
+        """The best coefficients (replica, parameter) for the training side of these data."""
+        starts = np.tile(self.origin, (len(data), 1))
         if not self.priors.free.any():
-            return np.zeros(len(values))
-        likelihoods = self.likelihoods(sm, values, draws.data, split)
-        each = zip(likelihoods, values, self.prior_centres(draws), strict=True)
-        return np.array([shortfall(found, self.priors, *rest) for found, *rest in each])
+            return starts
+        return self.solver.optima(sm, starts, self.measurements.in_chi2_units(data), split, centres)
 
-    def vetoes(self, values: np.ndarray, excesses: np.ndarray, step: float) -> list[str | None]:
-        """Why a replica must not count. `step` is about how far a weight moves in an epoch."""
-        if not self:
-            return [None] * len(values)
-        broken = self.priors.vetoed(values, resolution=3 * step * abs(self.matrix).sum(axis=1))
-        allowed = allowed_shortfall(self.priors.free.sum())
-        return [
-            "constraints" if breaks else None if above <= allowed else "coefficients not converged"
-            for breaks, above in zip(broken, excesses, strict=True)
-        ]
+    def t0_optima(self, data: np.ndarray) -> np.ndarray:
+        """A first estimate for each row of data, from the t0 PDF."""
+        centres = np.tile(self.priors.mean, (len(data), 1))
+        return self.optima(self.t0_predictions, data, self.measurements.fitted_split, centres)
 
-    def predictions(self, sm: SMPredictions, values: np.ndarray) -> np.ndarray:
+    def solved(self, sm: SMPredictions, draws: Draws, split: Split) -> list[Outcome]:
+        """The optimum of each replica's PDF, for the training side of the split."""
+        values = self.optima(sm, draws.data, split, self.prior_centres(draws))
+        broken = self.priors.vetoed(values, self._resolution if self.priors.constraints else 0.0)
+        pairs = zip(values, broken, strict=True)
+        return [Outcome(own, "constraints" if breaks else None, {}) for own, breaks in pairs]
+
+    def after_training(
+        self, values: np.ndarray, sm: SMPredictions, draws: Draws, split: Split, step: float
+    ) -> list[Outcome]:
+        """The optimum of each replica's final PDF, for all its pseudodata.
+
+        `values` are those of the best epoch, and `step` is about how far a weight moves in one.
+        """
+        return self.solved(sm, draws, self.measurements.fitted_split)
+
+    def is_restrained(self, values: np.ndarray) -> bool:
+        """Whether a range or a constraint holds back any of these (replica, parameter)."""
+        priors, touching = self.priors, self._resolution
+        on_limits = np.minimum(values - priors.low, priors.high - values) < touching
+        margins = priors.margin_calculus
+        on_boundaries = margins.values(values) <= touching @ abs(margins.jacobian(values))
+        return bool(on_limits[:, priors.free].any() or on_boundaries.any())
+
+    def predictions(self, sm: SMPredictions, outcomes: list[Outcome]) -> np.ndarray:
+        values = np.array([outcome.values for outcome in outcomes])
         return sm(values) * (1 + self.measurements.kfactor(values))
 
-    def likelihoods(
-        self, sm: SMPredictions, near: np.ndarray, data: np.ndarray, split: Split
-    ) -> Iterator[CoefficientLikelihood]:
-        """Each replica's training χ² in c. It is exact in K, and linear in the parameters inside
-        the tables around `near`."""
-        measured, kfactor = self.measurements, self.measurements.kfactor
-        base, slopes = sm(near), self._table_slopes(sm, near)
-        in_tables = [parameter.parameter for parameter in self.theories.table_parameters]
-        monomials = (*kfactor.monomials, *((index,) for index in in_tables))
-        for replica, own_data in enumerate(data):
-            terms = np.vstack([kfactor.terms * base[replica], slopes[replica]])
-            residual = own_data - base[replica] + near[replica, in_tables] @ slopes[replica]
-            # The χ² is needed along each monomial or along each point, whichever are fewer.
-            points = np.flatnonzero(terms.any(axis=0))
-            if len(points) < len(monomials):
-                vectors, terms = (
-                    1.0 * (points[:, None] == np.arange(len(residual))),
-                    terms[:, points],
-                )
-            else:
-                vectors, terms = terms, np.eye(len(monomials))
-            own = Split(split.weights[[replica]], tuple(m[[replica]] for m in split.inverses))
-            vectors = measured.in_chi2_units(vectors)
-            weighted = measured.chi2(vectors[None], own, np)[1][0]
-            pull = weighted @ measured.in_chi2_units(residual)
-            yield CoefficientLikelihood(Polynomial(monomials, terms), weighted @ vectors.T, pull)
-
-    def _table_slopes(self, sm: SMPredictions, near: np.ndarray) -> np.ndarray:
-        """∂T/∂c for the parameters inside the tables, (replica, parameter, point)."""
-        slopes = np.zeros(
-            (len(near), len(self.theories.table_parameters), len(self.measurements.central))
-        )
-        for row, (index, values, _) in enumerate(self.theories.table_parameters):
-            step = 1e-3 * np.ptp(values) * np.eye(len(self))[index]
-            change = self.predictions(sm, near + step) - self.predictions(sm, near - step)
-            slopes[:, row] = change / (2 * step[index])
-        return slopes
-
     @cached_property
-    def _analytic_members(self) -> FrozenPredictions:
-        return self.theories.predictions(
-            self.measurements.datasets,
-            self.analytic_pdf or self.t0_set,
-            central_only=not self.analytic_pdf,
-        )
-
-    def _analytic_predictions(self, draws: Draws) -> SMPredictions:
-        """Replica N takes member N of a Monte Carlo set. Other sets, or none, have no replicas."""
-        members, pdf = self._analytic_members, self.analytic_pdf
-        if pdf is None or len(pdf) == 1 or pdf.error_type != "replicas":
-            return members.of_members([0] * len(draws.numbers))
-        # A start need not be unique, so spare replicas go round the set again.
-        return members.of_members([(number - 1) % (len(pdf) - 1) + 1 for number in draws.numbers])
-
-    def _log_solutions(
-        self, values: np.ndarray, sm: SMPredictions, draws: Draws, split: Split
-    ) -> None:
-        chi2 = self.measurements.chi2_per_point(self.predictions(sm, values), draws, split)[:, 0]
-        for number, row, per_point in zip(draws.numbers, values, chi2, strict=True):
-            solution = ", ".join(
-                f"{n} = {v:.4g}" for n, v in zip(self.priors.names, row, strict=True)
-            )
-            log.info(f"Replica {number}, analytic solution: {solution}; χ²/N = {per_point:.3f}")
+    def _resolution(self) -> np.ndarray:
+        return _RESOLUTION * axis_widths(self.central_likelihood, self.priors, self.origin)

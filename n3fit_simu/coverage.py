@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from validphys.core import PDF
 from validphys.utils import yaml_safe
 
 from n3fit_simu import posterior, provenance, steps
-from n3fit_simu.closures import ClosureMeasurements, ClosureWriter
+from n3fit_simu.closures import ClosureMeasurements, ClosureWriter, HeldCoefficients
 from n3fit_simu.engines import choose_engine
 from n3fit_simu.folders import summary_file, unfinished
 from n3fit_simu.marginal import Marginal, scaled_deviations
@@ -27,11 +27,12 @@ from validphys_simu.fits import StoredFit, read_json
 from validphys_simu.inference.bounds import LEVELS, replica_bounds
 from validphys_simu.inference.coverage import coverage_table
 from validphys_simu.inference.credible import posterior_bounds
+from validphys_simu.inference.seeds import parameter_generator
 from validphys_simu.inference.spreadsheet import write_csv
 from validphys_simu.loader import DownloadingLoader
 from validphys_simu.pdfs import FolderPDF
 from validphys_simu.record import read_record, update_record
-from validphys_simu.runcard import read_fit_card, setting
+from validphys_simu.runcard import parameters_of, read_fit_card, setting
 
 log = logging.getLogger(__name__)
 
@@ -39,39 +40,71 @@ MAX_REPLICAS = 100_000
 
 
 def measure_coverage(
-    card: Path, folder: Path, n_closures: int, n_replicas: int, truths: str | None = None
+    card: Path,
+    folder: Path,
+    n_closures: int,
+    n_replicas: int,
+    truths: str | None = None,
+    reaches: Mapping[str, float] | None = None,
+    both: bool = False,
 ) -> str:
-    """Fit what `folder` lacks, write closures.csv and coverage.csv, and return what to show."""
-    given = read_fit_card(card)
+    """Fit what `folder` lacks, write closures.csv and coverage.csv, and return what to show.
+
+    The bounds are those that `simufit run` would quote. `both` adds those of the other method.
+    """
+    given, reaches = read_fit_card(card), dict(reaches or {})
     _require_closure_test(given, card, n_closures, n_replicas)
+    _require_free(given, card, reaches)
     require_ready(card)
     true_pdfs = _true_pdfs(truths, n_closures) if truths else None
-    study = {"replicas": n_replicas, "truths": true_pdfs and digest(true_pdfs.member_path(1))}
+    of_truths = true_pdfs and digest(true_pdfs.member_path(1))
+    study = {"replicas": n_replicas, "truths": of_truths, "reaches": reaches}
     fit, builder = _set_up(given, folder / "closures", study)
     if unknown := [p.name for p in fit.parameters if np.isnan(fit.truth[p.name])]:
         raise InputError(
             f"{card}: the closure data give no true value for {', '.join(unknown)}. Inject the "
             "fitted combinations of operators, or take 'faketheoryid' from 'theories'."
         )
-    level0 = _level0(fit, builder, true_pdfs, n_closures)
+    coefficients, is_frozen = builder.coefficients, bool(given.get("fixed_pdf_fit"))
+    coefficients.record_directions(fit.folder)
+    obstacle = posterior.obstacle(coefficients, is_frozen)
+    with_posterior = both or not fit.is_linear
+    if obstacle and with_posterior:
+        log.warning(f"There is no posterior, so only the replicas are tested. {obstacle}")
+        with_posterior = False
+    true_values = _true_values(fit, reaches, n_closures)
+    level0 = _level0(fit, builder, true_pdfs, true_values.to_numpy())
 
-    marginal, is_frozen = builder.coefficients.marginal, bool(given.get("fixed_pdf_fit"))
-    if obstacle := posterior.obstacle(marginal, is_frozen):
-        log.warning(f"There is no posterior. {obstacle}")
-    has_companions = not obstacle and posterior.needs_companion(marginal, is_frozen)
-    own_marginal = None if obstacle or has_companions else marginal
-    results = of_pdfs = _fit(fit, builder, level0, n_replicas, own_marginal)
-    if has_companions:
-        companion = _set_up(posterior.companion_card(given, marginal), folder / "blind", study)
-        # The closures pool their PDF covariance, so a companion need give only its mean.
-        of_pdfs = _fit(*companion, level0, max(n_replicas // 2, 2), marginal)
+    def needs_companion(values: np.ndarray) -> bool:
+        return with_posterior and posterior.needs_companion(coefficients, is_frozen, values)
 
-    bounds = list(_replica_bounds(results, fit))
-    if not obstacle:
+    marginal = Marginal(builder.measurements, coefficients.priors, by_group=False)
+    values, results = np.zeros((0, len(coefficients))), []
+    bounds: list[tuple[int, pd.DataFrame]] = []
+    with_replicas = both or not with_posterior
+    if with_replicas or not needs_companion(values):
+        own = _closures(fit, builder, level0, n_replicas)
+        results = of_pdfs = _fit(fit, builder, own, None if obstacle else marginal)
+        values = np.concatenate([values, *_passing(results, "coefficients").values()])
+        bounds += _replica_bounds(results, fit) if with_replicas else []
+    if needs_companion(values):
+        marginal = dataclasses.replace(marginal, by_group=True)
+        level1 = _closures(fit, builder, level0, n_replicas).level1(range(n_closures))
+        companion = posterior.companion_card(given, coefficients)
+        blind_fit, blind = _set_up(companion, folder / "blind", study)
+        own = _closures(blind_fit, blind, level0, n_replicas)
+        shared = (blind.coefficients.priors, coefficients.theories, coefficients.t0_set)
+        held = HeldCoefficients(own, *shared, coefficients.t0_optima(level1))
+        of_pdfs = _fit(blind_fit, dataclasses.replace(blind, coefficients=held), own, marginal)
+        results = results + of_pdfs
+    if with_posterior:
         bounds += _posterior_bounds(of_pdfs, marginal, fit)
-    tables = [table.assign(closure=closure + 1) for closure, table in bounds]
+    tables = [
+        table.assign(closure=closure + 1, truth=true_values.iloc[closure].to_numpy())
+        for closure, table in bounds
+    ]
     vetoes = Counter(result["veto"] for own in results for result in own if result["veto"])
-    return _summary(tables, fit.truth, vetoes, folder)
+    return _summary(tables, vetoes, folder)
 
 
 def _require_closure_test(
@@ -97,6 +130,27 @@ def _require_closure_test(
         raise InputError(f"-c and -n must be 2 or more, and their product at most {MAX_REPLICAS}.")
 
 
+def _require_free(given: dict[str, Any], card: Path, reaches: Mapping[str, float]) -> None:
+    free = {p.name: p for p in parameters_of(given) if p.fixed is None and not p.theories}
+    for name, reach in reaches.items():
+        if name not in free:
+            raise InputError(
+                f"--vary {name}: the free operators' coefficients in {card} are {list(free)}."
+            )
+        low, high = free[name].range
+        if not (low <= -reach and reach <= high):
+            raise InputError(f"--vary {name}={reach} reaches beyond its 'range' in {card}.")
+
+
+def _true_values(fit: StoredFit, reaches: Mapping[str, float], n_closures: int) -> pd.DataFrame:
+    """(closure, parameter). A study that is extended keeps those of its first closures."""
+    values = pd.DataFrame([fit.truth] * n_closures)
+    for name, reach in reaches.items():
+        generator = parameter_generator("truth", name, setting(fit.card, "filterseed"))
+        values[name] = generator.uniform(-reach, reach, n_closures)
+    return values
+
+
 def _true_pdfs(name: str, n_closures: int) -> FolderPDF:
     pdf = DownloadingLoader().check_pdf(name)
     count = len(pdf) - 1 if pdf.error_type == "replicas" else 0
@@ -114,7 +168,8 @@ def _set_up(
     """The folder of a level-0 fit, to which each closure adds its own noise."""
     if provenance.holds_work(folder) and read_record(folder).get("study") != study:
         raise InputError(
-            f"{folder.parent} holds a study with another -n or --truths. Choose another with -o."
+            f"{folder.parent} holds a study with another -n, --truths or --vary. Choose another"
+            " folder with -o."
         )
     card = folder.with_suffix(".yml")
     with written_whole(card) as draft:
@@ -125,31 +180,36 @@ def _set_up(
 
 
 def _level0(
-    fit: StoredFit, builder: ProblemBuilder, true_pdfs: PDF | None, n_closures: int
+    fit: StoredFit, builder: ProblemBuilder, true_pdfs: PDF | None, true_values: np.ndarray
 ) -> np.ndarray:
-    """(closure, point). Each true PDF takes the place of `fakepdf`, under the same K."""
-    measured = builder.measurements
-    if true_pdfs is None:
-        return np.tile(measured.central, (n_closures, 1))
+    """(closure, point): the card's data, with each closure's own truth in place of the card's."""
+    measured, in_card = builder.measurements, fit.truth.to_numpy()[None]
     fakepdf = DownloadingLoader().check_pdf(setting(fit.card, "fakepdf"))
-    predictions, truth = builder.coefficients.theories.predictions, fit.truth.to_numpy()[None]
-    own = predictions(measured.datasets, true_pdfs).of_members(range(1, n_closures + 1))(truth)
-    return measured.central * own / predictions(measured.datasets, fakepdf, True)(truth)
+    predictions = builder.coefficients.theories.predictions
+    sm = of_card = predictions(measured.datasets, fakepdf, True)(in_card)
+    if true_pdfs is not None:
+        members = range(1, len(true_values) + 1)
+        sm = predictions(measured.datasets, true_pdfs).of_members(members)(in_card)
+    change = measured.kfactor(true_values) - measured.kfactor(in_card)
+    return measured.central * sm / of_card + sm * change
+
+
+def _closures(
+    fit: StoredFit, builder: ProblemBuilder, level0: np.ndarray, each: int
+) -> ClosureMeasurements:
+    own, seed = builder.measurements, setting(fit.card, "filterseed")
+    return ClosureMeasurements(own.groups, own.rules, own.eigenmodes, each, seed, level0)
 
 
 def _fit(
     fit: StoredFit,
     builder: ProblemBuilder,
-    level0: np.ndarray,
-    each: int,
+    closures: ClosureMeasurements,
     marginal: Marginal | None,
 ) -> list[list[dict]]:
     """The results of each closure's replicas."""
-    measured, theories = builder.measurements, builder.coefficients.theories
-    numbers, seed = range(1, each * len(level0) + 1), setting(fit.card, "filterseed")
-    closures = ClosureMeasurements(
-        measured.groups, measured.rules, measured.eigenmodes, each, seed, level0
-    )
+    theories, each = builder.coefficients.theories, closures.replicas_each
+    numbers = range(1, each * len(closures.level0) + 1)
     writer = ClosureWriter(
         fit_folder=fit.folder,
         theory=theories.specs[0].get_description(),
@@ -184,7 +244,8 @@ def _replica_bounds(
     names = [parameter.name for parameter in fit.parameters]
     for closure, values in _passing(results, "coefficients").items():
         replicas = pd.DataFrame(values, columns=names)
-        yield closure, replica_bounds(replicas, fit.directions, fit.fixed_names)
+        bounds = replica_bounds(replicas, fit.directions, fit.fixed_names)
+        yield closure, bounds.assign(replicas=len(values))
 
 
 def _posterior_bounds(
@@ -198,19 +259,22 @@ def _posterior_bounds(
         if found.problems:
             log.warning(f"Closure {closure + 1} has no posterior. {' '.join(found.problems)}")
         else:
-            yield closure, posterior_bounds(found.samples, fit.directions, fit.fixed_names)
+            bounds = posterior_bounds(found.samples, fit.directions, fit.fixed_names)
+            yield closure, bounds.assign(replicas=len(own))
 
 
-def _summary(tables: list[pd.DataFrame], truth: pd.Series, vetoes: Counter, folder: Path) -> str:
+def _summary(tables: list[pd.DataFrame], vetoes: Counter, folder: Path) -> str:
     reasons = ", ".join(f"{count} for {reason}" for reason, count in vetoes.most_common())
     verdict = f"Vetoed replicas: {reasons or 'none'}."
-    if not tables or (table := coverage_table(tables, truth.to_dict())).empty:
+    if not tables or (table := coverage_table(closures := pd.concat(tables))).empty:
         raise SimuError(f"No closure gives a bound on any parameter. {verdict}")
-    write_csv(pd.concat(tables, ignore_index=True), folder / "closures.csv")
+    write_csv(closures, folder / "closures.csv")
     write_csv(table, folder / "coverage.csv")
     shown = table[["parameter", "method", "fits"]].copy()
-    formats = {"bias": ".2g", "pull_mean": ".2f", "pull_std": ".2f"}
+    formats = {"bias": ".2g", "z_mean": ".2f", "z_std": ".2f"}
     for column, form in (formats | {f"coverage{level}": ".0%" for level in LEVELS}).items():
         pairs = table[[column, f"{column}_error"]].to_numpy()
         shown[column] = [f"{value:{form}} ± {error:{form}}" for value, error in pairs]
+    expected = table[[f"expected{level}" for level in LEVELS]].to_numpy()
+    shown["expected"] = ["{:.0%}, {:.0%}".format(*pair) for pair in expected]
     return f"{shown.to_string(index=False)}\n{verdict}\nTables: {folder}"

@@ -12,10 +12,12 @@ from n3fit_simu.coefficients import Coefficients
 from n3fit_simu.eigenmodes import Eigenmodes
 from n3fit_simu.measurements import Group, Measurements, SamplingRules
 from n3fit_simu.theories import Theories
+from n3fit_simu.trained_coefficients import TrainedCoefficients
 from n3fit_simu.writer import Writer
 from validphys_simu.errors import InputError
 from validphys_simu.inference.priors import Priors
 from validphys_simu.polynomial import Polynomial
+from validphys_simu.runcard import DEFAULT_SOLVER
 
 
 def simu_group(
@@ -53,6 +55,8 @@ def simu_sampling_rules(
     trvlseed: int,
     genrep: bool,
     sep_mult: bool,
+    simu_parameters: tuple | None,
+    simu_solver: str = DEFAULT_SOLVER,
     mcseed: int | None = None,
     same_trvl_per_replica: bool = False,
     resample_negative_pseudodata: bool = False,
@@ -61,6 +65,7 @@ def simu_sampling_rules(
 ) -> SamplingRules:
     if genrep and mcseed is None:
         raise InputError("'genrep: true' needs the key 'mcseed'. Add it to the runcard.")
+    solved = simu_parameters if simu_solver == "exact" and simu_parameters else ()
     return SamplingRules(
         mcseed if genrep else None,
         trvlseed,
@@ -69,6 +74,7 @@ def simu_sampling_rules(
         resample_negative_pseudodata,
         diagonal_frac,
         threshold or 0.0,
+        frozenset(place for place, p in enumerate(solved) if p.fixed is None or p.blind),
     )
 
 
@@ -94,16 +100,22 @@ def simu_coefficients(
     simu_constraints: tuple,
     simu_theories: Theories,
     t0set: PDF,
+    simu_solver: str = DEFAULT_SOLVER,
     analytic_initialisation_pdf: PDF | None = None,
     analytic_check: bool = False,
     automatic_scale_choice: bool = False,
     bsm_initialisation_seed: int = 0,
 ) -> Coefficients:
-    return Coefficients(
+    shared = (
         simu_measurements,
         Priors(simu_parameters or (), simu_constraints),
         simu_theories,
         t0set,
+    )
+    if simu_solver == "exact":
+        return Coefficients(*shared)
+    return TrainedCoefficients(
+        *shared,
         analytic_initialisation_pdf,
         analytic_check or automatic_scale_choice,
         automatic_scale_choice,

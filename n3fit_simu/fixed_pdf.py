@@ -12,17 +12,15 @@ from n3fit.stopping import POS_BAD
 from validphys.convolution import FK_FLAVOURS
 from validphys.pdfbases import evolution
 
-from n3fit_simu.batched.chi2 import Split
 from n3fit_simu.batched.engine import Engine
 from n3fit_simu.batched.training import Progress
+from n3fit_simu.coefficients import Coefficients
 from n3fit_simu.fitted_pdf import FittedPDF, PDFValues
-from n3fit_simu.measurements import Draws
 from n3fit_simu.problem import ProblemBuilder
 from n3fit_simu.simultaneous import EngineMaker, SimultaneousFit
 from n3fit_simu.writer import FittedBatch, FittedReplica
 from validphys_simu.fits import read_json
 from validphys_simu.inference.priors import Priors
-from validphys_simu.parameters import Constant
 from validphys_simu.pdfs import FolderPDF
 
 
@@ -41,34 +39,31 @@ class FixedPDFFit:
         self._reading = threading.Lock()
         if not (frozen_set or builder.architecture.loads_weights):
             self._first_stage = SimultaneousFit(_at_standard_model(builder), make_engine)
+        # PDF N may have absorbed the noise of replica N, or of a later one if postfit renumbered
+        # it. So its coefficients are fitted to that of replica N − 1.
+        unsplit = not builder.coefficients.are_trained
+        rules = dataclasses.replace(builder.measurements.rules, unsplit=unsplit, noise_lag=1)
+        self._measurements = dataclasses.replace(builder.measurements, rules=rules)
 
     def __call__(
-        self,
-        draws: Draws,
-        split: Split,
-        report: Callable[[Progress], None],
-        checkpoints: Path | None,
+        self, numbers: Sequence[int], report: Callable[[Progress], None], checkpoints: Path | None
     ) -> FittedBatch:
         began = time.monotonic()
         if self._first_stage:
-            first = self._first_stage(draws, split, report, checkpoints)
+            first = self._first_stage(numbers, report, checkpoints)
             pdf, replicas = first.pdf, first.replicas
         else:
-            pdf, replicas = (self._members if self._set else self._networks)(draws.numbers)
+            pdf, replicas = (self._members if self._set else self._networks)(numbers)
 
-        coefficients, measurements = self._builder.coefficients, self._builder.measurements
-        frozen = FittedPDF(pdf, len(replicas))
-        sm = coefficients.theories.predictions(measurements.datasets, frozen)
-        values = coefficients.optima(sm, draws, split)
-        chi2 = measurements.chi2_per_point(coefficients.predictions(sm, values), draws, split)
-        # Only the steps in a parameter inside the tables can fall short.
-        excesses = np.zeros(len(values))
-        if coefficients.theories.table_parameters:
-            excesses = coefficients.excesses(values, sm, draws, split)
-        vetoes = coefficients.vetoes(values, excesses, step=1e-6)
-        for replica, own_values, own_chi2, veto in zip(replicas, values, chi2, vetoes, strict=True):
-            replica.coefficients, replica.chi2 = own_values, own_chi2
-            replica.veto = replica.veto or veto
+        coefficients, measurements = self._builder.coefficients, self._measurements
+        draws = measurements.draw(numbers)
+        split = measurements.split(draws)
+        sm = coefficients.theories.predictions(measurements.datasets, FittedPDF(pdf, len(numbers)))
+        outcomes = coefficients.solved(sm, draws, split)
+        chi2 = measurements.chi2_per_point(coefficients.predictions(sm, outcomes), draws, split)
+        for replica, outcome, own_chi2 in zip(replicas, outcomes, chi2, strict=True):
+            replica.coefficients, replica.chi2 = outcome.values, own_chi2
+            replica.veto = replica.veto or outcome.veto
         return FittedBatch("fixed PDF", draws, pdf, replicas, time.monotonic() - began)
 
     def _members(self, numbers: Sequence[int]) -> tuple[PDFValues, list[FittedReplica]]:
@@ -100,20 +95,13 @@ def _from_fit(folder: Path) -> FittedReplica:
 
 def _at_standard_model(builder: ProblemBuilder) -> ProblemBuilder:
     """Free parameters are held at zero, and those in the tables at the runcard's own theory."""
-    parameters = builder.coefficients.priors.parameters
-    values = [0.0] * len(parameters)
-    for index, nodes, theories in builder.coefficients.theories.table_parameters:
-        values[index] = nodes[theories.index(0)] if 0 in theories else sum(nodes) / len(nodes)
+    coefficients = builder.coefficients
     held = [
-        dataclasses.replace(
-            p, fixed=value if p.fixed is None else p.fixed, initialisation=Constant()
-        )
-        for p, value in zip(parameters, values, strict=True)
+        p if p.fixed is not None else dataclasses.replace(p, fixed=value if p.theories else 0.0)
+        for p, value in zip(coefficients.priors.parameters, coefficients.origin, strict=True)
     ]
-    coefficients = dataclasses.replace(
-        builder.coefficients, priors=Priors(held), logs_analytic=False
-    )
-    return dataclasses.replace(builder, coefficients=coefficients)
+    inputs = (builder.measurements, Priors(held), coefficients.theories, coefficients.t0_set)
+    return dataclasses.replace(builder, coefficients=Coefficients(*inputs))
 
 
 @functools.lru_cache(maxsize=64)

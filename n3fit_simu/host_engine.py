@@ -15,12 +15,13 @@ from n3fit.vpinterface import N3PDF
 from validphys.core import TheoryIDSpec
 
 from n3fit_simu.architecture import Architecture
-from n3fit_simu.coefficients import Coefficients
+from n3fit_simu.coefficients import Coefficients, Outcome
 from n3fit_simu.combination import Combination, CombinationLayer
 from n3fit_simu.folders import unfinished
+from n3fit_simu.host_losses import blinded_dictionaries
 from n3fit_simu.measurements import Draws
 from n3fit_simu.provenance import record_inputs
-from n3fit_simu.writer import FittedBatch, FittedReplica, Writer
+from n3fit_simu.writer import NEVER_ACCEPTED, FittedBatch, FittedReplica, Writer
 
 
 class _BestCoefficients(callbacks.CallbackStep):
@@ -65,10 +66,16 @@ class _Wait(callbacks.CallbackStep):
 
 class CombinedTrainer(ModelTrainer):
     def __init__(
-        self, architecture: Architecture, combination: Combination, starts: np.ndarray, **host: Any
+        self,
+        architecture: Architecture,
+        combination: Combination,
+        starts: np.ndarray,
+        first_epoch: int,
+        **host: Any,
     ):
         super().__init__(**host)
         self._architecture, self._combination, self._starts = architecture, combination, starts
+        self._first_epoch = first_epoch
         self.layer: CombinationLayer | None = None
 
     def coefficients(self) -> np.ndarray:
@@ -109,8 +116,7 @@ class CombinedTrainer(ModelTrainer):
         if self.layer is None:
             return super()._train_and_fit(training_model, stopping, epochs)
         best = _BestCoefficients(self.layer, stopping)
-        wait = _Wait(stopping, self._architecture.first_epoch(self._combination.matrix.any()))
-        self.callbacks += [best, wait]
+        self.callbacks += [best, _Wait(stopping, self._first_epoch)]
         super()._train_and_fit(training_model, stopping, epochs)
         best.restore()
 
@@ -123,12 +129,20 @@ class HostFit:
     options: dict[str, Any]  # of ModelTrainer
 
     def trainer(self, draws: Draws) -> CombinedTrainer:
-        measurements = self.coefficients.measurements
+        coefficients, measurements = self.coefficients, self.coefficients.measurements
         dictionaries, seeds = zip(*(self.replica_inputs[n] for n in draws.numbers), strict=True)
+        matrix = coefficients.matrix
+        if coefficients.are_trained or not measurements.rules.unsplit_parameters:
+            starts = coefficients.starts(draws, measurements.split(draws))
+        else:
+            # The layer holds a first estimate, so that blinding has only the rest to hide.
+            matrix, starts = 0 * matrix, coefficients.t0_optima(draws.data)
+            dictionaries = tuple(blinded_dictionaries(dictionaries, coefficients, draws))
         return CombinedTrainer(
             self.architecture,
-            Combination.of(self.coefficients.matrix, measurements.kfactor),
-            self.coefficients.starts(draws, measurements.chi2.split(draws.masks)),
+            Combination.of(matrix, measurements.kfactor),
+            starts,
+            coefficients.first_epoch(self.architecture),
             exp_info=dictionaries,
             nnseeds=seeds,
             replicas=tuple(draws.numbers),
@@ -143,20 +157,22 @@ class HostFit:
         stopping, models = result["stopping_object"], result["pdf_model"].split_replicas()
         chi2 = np.column_stack(trainer.evaluate(stopping)).astype(float)
         pdf = N3PDF(models, fit_basis=self.architecture.flavours, name=f"n3fit {began}")
-        values = trainer.coefficients()
-        excesses, vetoes = self._judge(values, pdf, draws)
+        outcomes = [Outcome(values, None, {}) for values in trainer.coefficients()]
+        if self.coefficients:
+            outcomes, chi2_after_solving = self._finish(trainer.coefficients(), pdf, draws)
+            chi2 = chi2 if self.coefficients.are_trained else chi2_after_solving
         replicas = [
             FittedReplica(
-                values[slot],
+                outcomes[slot].values,
                 chi2[slot],
-                vetoes[slot] if status == POS_OK else "positivity or threshold_chi2 never met",
+                outcomes[slot].veto if status == POS_OK else NEVER_ACCEPTED,
                 best_epoch=int(stopping.e_best_chi2[slot]),
                 stop_epoch=stopping.stop_epoch,
                 preprocessing=pdf.get_preprocessing_factors(slot + 1),
                 log=stopping.chi2exps_json(slot),
                 save_weights=models[slot].save_weights,
                 hyperparameters=self._hyperparameters(draws.numbers[slot]),
-                notes={"excess_chi2": float(excesses[slot])},
+                notes=outcomes[slot].notes,
             )
             for slot, status in enumerate(stopping.positivity_statuses)
         ]
@@ -165,16 +181,17 @@ class HostFit:
             "host", draws, lambda x: at(x).astype(float), replicas, time.monotonic() - began
         )
 
-    def _judge(self, values: np.ndarray, pdf: N3PDF, draws: Draws) -> tuple[np.ndarray, list]:
-        coefficients, measurements = self.coefficients, self.coefficients.measurements
-        if not coefficients:
-            return np.zeros(len(values)), [None] * len(values)
+    def _finish(
+        self, values: np.ndarray, pdf: N3PDF, draws: Draws
+    ) -> tuple[list[Outcome], np.ndarray]:
         if bound := self.options["boundary_condition"]:
             pdf.register_boundary(bound["unpolarized_bc"])
+        coefficients, measurements = self.coefficients, self.coefficients.measurements
         sm = coefficients.theories.predictions(measurements.datasets, pdf)
-        split = measurements.chi2.split(draws.masks)
-        excesses = coefficients.excesses(values, sm, draws, split)
-        return excesses, coefficients.vetoes(values, excesses, step=0.0)
+        split = measurements.split(draws)
+        outcomes = coefficients.after_training(values, sm, draws, split, step=0.0)
+        predictions = coefficients.predictions(sm, outcomes)
+        return outcomes, measurements.chi2_per_point(predictions, draws, split)
 
     def _hyperparameters(self, replica: int) -> Any:
         if not (trials := self.options["trials"]):

@@ -6,12 +6,12 @@ Over those PDFs the predictions are taken as Gaussian, which adds their covarian
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy import linalg, special
+from scipy import linalg
 
 from n3fit_simu.measurements import Measurements
 from validphys_simu.inference.blinding import sensitive_directions
@@ -23,7 +23,6 @@ from validphys_simu.polynomial import Polynomial
 
 _MOST_STEPS, _LAST_STEP = 30, 1e-3  # the step as a part of the data's uncertainty
 _UNSEEN = 0.03  # a direction of the PDFs that moves the combinations by fewer σ
-_WIDENING, _FEWEST_EFFECTIVE, _CHUNKS = 5.0, 500, 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,15 +31,17 @@ class Marginal:
 
     measurements: Measurements
     priors: Priors
+    by_group: bool  # whether the PDFs were blinded, which hides each group's directions apart
 
     @cached_property
     def directions(self) -> np.ndarray:
-        """(direction, point): what the companion fit is blind to, group by group."""
+        """(direction, point): the changes of the data that have no say in the PDFs."""
         parameters, free = self.priors.parameters, self.priors.free.tolist()
+        parts = self.measurements.groups if self.by_group else [self.measurements]
         return linalg.block_diag(
             *(
-                sensitive_directions(g.kfactor, parameters, free, g.t0_predictions, g.uncertainties)
-                for g in self.measurements.groups
+                sensitive_directions(p.kfactor, parameters, free, p.t0_predictions, p.uncertainties)
+                for p in parts
             )
         )
 
@@ -62,38 +63,21 @@ class Marginal:
         """From SM predictions (member, point)."""
         return np.hstack([(data - sm) @ self.combinations, sm[:, self.points]])
 
-    def posterior(self, members: np.ndarray, deviations: np.ndarray | None = None) -> Posterior:
-        """Other `deviations` may stand in for the members' own.
+    def posterior(
+        self, members: np.ndarray, deviations: np.ndarray | None = None, **chains: Any
+    ) -> Posterior:
+        """Other `deviations` may stand in for the members' own. `chains` go to the sampler.
 
         K multiplies the PDFs' errors, so the covariance depends on c and χ² is no polynomial.
-        Samples of a widened polynomial approximation are therefore weighted and drawn again.
         """
-        priors = self.priors
         if deviations is None:
             deviations = scaled_deviations([members])
         # The mean of a few members is uncertain too.
         mean, deviations = members.mean(axis=0), np.sqrt(1 + 1 / len(members)) * deviations
-        rough = self._linearised(mean, deviations)
-        # Less with more parameters, which would otherwise leave few samples any weight.
-        widening = 1 + _WIDENING / max(priors.free.sum(), 1)
-        wide = replace(rough, precision=rough.precision / widening, pull=rough.pull / widening)
-        drawn = sample_posterior(wide, priors)
-        # The order of quasi-random samples would resonate with the even steps of the new draw.
-        values = np.random.default_rng(0).permutation(drawn.samples.to_numpy())
-        chunks = np.array_split(values, _CHUNKS)
         principal = self._principal(deviations)
-        misses = np.concatenate([self._chi2(c, mean, principal) - wide(c) for c in chunks])
-        weights = special.softmax(-misses / 2)
-        places = np.searchsorted(weights.cumsum(), (np.arange(len(values)) + 0.5) / len(values))
-        problems = list(drawn.problems)
-        if not (effective := 1 / (weights @ weights)) >= _FEWEST_EFFECTIVE:
-            problems.append(
-                f"The PDF uncertainty changes so much with the parameters that only {effective:.0f}"
-                " samples count. Add data that constrain the PDFs, or give the parameters ranges."
-            )
-        return Posterior(
-            pd.DataFrame(values.take(places, 0, mode="clip"), columns=priors.names), problems
-        )
+        exact = partial(self._chi2, mean=mean, deviations=principal) if len(principal) else None
+        rough = self._linearised(mean, deviations)
+        return sample_posterior(rough, self.priors, exact=exact, **chains)
 
     @cached_property
     def _kfactor(self) -> Polynomial:

@@ -19,11 +19,17 @@ from validphys_simu.cache import cached
 from validphys_simu.data.specs import kept_points
 from validphys_simu.polynomial import Polynomial
 
+# The sensitive data keep their split unless this part of the PDFs' data has one besides.
+_ENOUGH_TO_VALIDATE = 0.5
+
 
 def replica_seeds(seed: int, replicas: Sequence[int]) -> list[int]:
-    """Replica r takes the r-th draw. The host's functions draw all r again for each replica."""
-    draws = np.random.RandomState(seed).randint(0, 2**31, size=max(replicas))
-    return [int(draws[replica - 1]) for replica in replicas]
+    """Replica r takes the r-th draw, and 0 the seed itself.
+
+    The host's functions draw all r again for each replica.
+    """
+    draws = [seed, *np.random.RandomState(seed).randint(0, 2**31, size=max(replicas))]
+    return [int(draws[replica]) for replica in replicas]
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,11 @@ class SamplingRules:
     resample_negative: bool = False
     diagonal_frac: float = 0.75
     threshold: float = 0.0
+    # Not keys. The parameters whose data train whole, by their places; whether all data do; and by
+    # how many replicas the noise lags.
+    unsplit_parameters: frozenset[int] = frozenset()
+    unsplit: bool = False
+    noise_lag: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,11 +155,41 @@ class Measurements:
             ]
         )
 
-    @property
-    def validated(self) -> bool:
+    @cached_property
+    def always_trains(self) -> np.ndarray:
+        """(point or eigenmode,): those that the split must leave on the training side.
+
+        A few bins decide how far the PDFs can mimic the parameters. Replicas that each see only
+        some of them would scatter by more than that is uncertain.
+        """
+        kfactor, solved = self.kfactor, self.rules.unsplit_parameters
+        acting = [row for row, m in enumerate(kfactor.monomials) if not solved.isdisjoint(m)]
+        sensitive = (
+            self._reached_by(np.count_nonzero(kfactor.terms[acting], axis=0) > 0)
+            | self.rules.unsplit
+        )
+        of_pdfs = self._reached_by(self.depends_on_pdfs)
+        others = self._is_split & of_pdfs & ~sensitive
+        if self.rules.unsplit or others.sum() >= _ENOUGH_TO_VALIDATE * of_pdfs.sum():
+            return sensitive & self._is_split
+        return sensitive & self._is_split & ~of_pdfs
+
+    def _reached_by(self, points: np.ndarray) -> np.ndarray:
+        """The eigenmodes that these points have a share in, or the points if those are split."""
+        if not self.eigenmodes:
+            return points
+        shares = self.eigenmodes.rotation.power(2) @ (points * self.uncertainties**2)
+        return shares > 1e-12
+
+    @cached_property
+    def _is_split(self) -> np.ndarray:
         if self.eigenmodes:
-            return self.rules.diagonal_frac < 1
-        return any(dataset.frac < 1 and len(kept_points(dataset)) for dataset in self.datasets)
+            return np.full(len(self.central), self.rules.diagonal_frac < 1)
+        return np.array([dataset.frac < 1 for dataset in self.datasets])[self.dataset_places]
+
+    @cached_property
+    def validated(self) -> bool:
+        return bool((self._is_split & ~self.always_trains).any())
 
     @cached_property
     def chi2(self) -> chi2.Chi2:
@@ -170,6 +211,23 @@ class Measurements:
         masks[:, 0] = True
         return self.chi2.split(masks)
 
+    @cached_property
+    def fitted_split(self) -> Split:
+        """The same, without the eigenmodes that `threshold` drops."""
+        if not self.eigenmodes:
+            return self.whole_split
+        kept = self.eigenmodes.eigenvalues >= self.rules.threshold
+        return self.chi2.split(np.array([[kept, np.zeros_like(kept)]]))
+
+    def split(self, draws: Draws) -> Split:
+        if self.validated:
+            return self.chi2.split(draws.masks)
+        weights, *inverses = (
+            np.broadcast_to(array, (len(draws.numbers), *array.shape[1:]))
+            for array in (self.fitted_split.weights, *self.fitted_split.inverses)
+        )
+        return Split(weights, tuple(inverses))
+
     def in_chi2_units(self, values: np.ndarray) -> np.ndarray:
         """(..., point) → (..., position)."""
         return values[..., self.chi2.order] / self.chi2.unit
@@ -187,10 +245,10 @@ class Measurements:
         if rules.mcseed is None:
             data = np.tile(self.central, (len(numbers), 1))
         else:
-            seeds = replica_seeds(rules.mcseed, numbers)
+            seeds = replica_seeds(rules.mcseed, [n - rules.noise_lag for n in numbers])
             data = np.hstack([group.draw(seeds, rules) for group in self.groups])
         seeds = replica_seeds(rules.trvlseed, [1] * len(numbers) if rules.same_split else numbers)
-        training = np.array([self._training_mask(seed) for seed in seeds])
+        training = np.array([self._training_mask(seed) for seed in seeds]) | self.always_trains
         masks = np.stack([training, ~training], axis=1)
         if self.eigenmodes:
             masks &= self.eigenmodes.eigenvalues >= rules.threshold

@@ -80,7 +80,7 @@ def simu_saved_problem(simu_builder: ProblemBuilder, replicas: Sequence) -> Call
 
     def save(folder: Path) -> None:
         draws = simu_builder.measurements.draw(list(replicas))
-        split = simu_builder.measurements.chi2.split(draws.masks)
+        split = simu_builder.measurements.split(draws)
         saved.save_replicas(folder, *simu_builder.replicas(draws, split))
         saved.save_problem(folder / saved.PROBLEM_FILE, simu_builder.problem)
 
@@ -94,7 +94,7 @@ def _fit_batches(
     workers: int,
     epochs: int,
 ) -> None:
-    folder, measurements = writer.fit_folder, writer.measurements
+    folder = writer.fit_folder
     aborted, shown = threading.Event(), {numbers[0]: 0.0 for numbers in plan}
 
     def fit_batch(numbers: list[int]) -> None:
@@ -111,9 +111,9 @@ def _fit_batches(
             show(np.where(stopped, 0.98, 0.98 * progress.state.point.step / epochs).sum())
 
         show(0)
-        draws, checkpoints = measurements.draw(numbers), batches.checkpoint_folder(folder, numbers)
+        checkpoints = batches.checkpoint_folder(folder, numbers)
         checkpoints.mkdir(exist_ok=True)
-        writer.write(fit(draws, measurements.chi2.split(draws.masks), report, checkpoints))
+        writer.write(fit(numbers, report, checkpoints))
         shutil.rmtree(checkpoints, ignore_errors=True)
         show(len(numbers))
 

@@ -9,15 +9,19 @@ from numpy.linalg import matrix_rank
 
 from n3fit_simu.coefficients import Coefficients
 from n3fit_simu.marginal import Marginal
+from validphys_simu.inference.minimum import is_linear
 from validphys_simu.inference.posterior import POSTERIOR_FILE, write_posterior
 from validphys_simu.loader import SimuLoader
 from validphys_simu.record import update_record
 
+CHAINS_FILE = "posterior_chains.npz"
 _NOT_IN_COMPANION = (
     "simu_constraints",
     "analytic_check",
     "analytic_initialisation_pdf",
     "automatic_scale_choice",
+    "bsm_initialisation_seed",
+    "simu_solver",
     # Loaded weights have seen the data that the companion must not know.
     "load",
     "load_weights_from_fit",
@@ -26,59 +30,79 @@ _NOT_IN_COMPANION = (
 )
 
 
-def obstacle(marginal: Marginal, is_frozen: bool) -> str | None:
+def obstacle(coefficients: Coefficients, is_frozen: bool) -> str | None:
     """Why the fit can have no posterior."""
-    if in_tables := [p.name for p in marginal.priors.parameters if p.theories]:
+    if in_tables := [p.name for p in coefficients.priors.parameters if p.theories]:
         return f"{in_tables[0]} acts on every dataset, which leaves none to determine the PDFs."
+    measured = coefficients.measurements
+    marginal = Marginal(measured, coefficients.priors, not _may_ignore_parameters(coefficients))
     if not len(marginal.points):
         return "No data depend on a free parameter."
-    measured = marginal.measurements
     with_pdfs = (marginal.directions / measured.uncertainties)[:, measured.depends_on_pdfs]
-    if needs_companion(marginal, is_frozen) and matrix_rank(with_pdfs) == with_pdfs.shape[1]:
+    if _pulls_pdfs(coefficients, is_frozen) and matrix_rank(with_pdfs) == with_pdfs.shape[1]:
         return "The parameters can mimic all the data, which leaves none to determine the PDFs."
     return None
 
 
-def needs_companion(marginal: Marginal, is_frozen: bool) -> bool:
-    """Not if the PDFs are given, or if the sensitive data have no say in them."""
-    return not is_frozen and bool(marginal.measurements.depends_on_pdfs[marginal.points].any())
+def needs_companion(coefficients: Coefficients, is_frozen: bool, values: np.ndarray) -> bool:
+    """Whether the data that constrain the parameters have had a say in the fit's own PDFs.
+
+    They have had none if linear parameters were solved for, and no replica's `values` rest on a
+    limit. The parameters have then taken up all that the data say along their directions.
+    """
+    if not _pulls_pdfs(coefficients, is_frozen):
+        return False
+    return not _may_ignore_parameters(coefficients) or coefficients.is_restrained(values)
 
 
-def companion_card(card: dict[str, Any], marginal: Marginal) -> dict[str, Any]:
-    """The card of a fit of the PDFs alone, which is blind to the free parameters."""
+def _pulls_pdfs(coefficients: Coefficients, is_frozen: bool) -> bool:
+    measured = coefficients.measurements
+    points = Marginal(measured, coefficients.priors, by_group=False).points
+    return not is_frozen and bool(measured.depends_on_pdfs[points].any())
+
+
+def _may_ignore_parameters(coefficients: Coefficients) -> bool:
+    priors = coefficients.priors
+    is_solved_freely = not (coefficients.are_trained or priors.inverse_std.any())
+    return is_solved_freely and is_linear(coefficients.central_likelihood, priors)
+
+
+def companion_card(card: dict[str, Any], coefficients: Coefficients) -> dict[str, Any]:
+    """The card of a fit of the PDFs alone, which is blind to the free parameters.
+
+    Blinding hides what K adds to the t0 predictions. With the parameters held at a first estimate,
+    little is left of what it adds to the difference between those and the true ones.
+    """
     card = copy.deepcopy({k: value for k, value in card.items() if k not in _NOT_IN_COMPANION})
-    for entry, free in zip(card["simu_parameters"], marginal.priors.free, strict=True):
+    (estimate,) = coefficients.t0_optima(coefficients.measurements.central[None])
+    for entry, free, value in zip(
+        card["simu_parameters"], coefficients.priors.free, estimate, strict=True
+    ):
         if free:
-            for key in ("initialisation", "range", "prior"):
+            for key in ("initialisation", "scale", "range", "prior"):
                 entry.pop(key, None)
-            entry["blind"] = True
-    # A split of the few bins that matter would widen the PDFs' spread beyond their uncertainty.
-    measured = marginal.measurements
-    sensitive = {
-        measured.datasets[place].name for place in measured.dataset_places[marginal.points]
-    }
-    if any(d.frac < 1 and d.fkspecs and d.name not in sensitive for d in measured.datasets):
-        for entry in card["dataset_inputs"]:
-            if entry["dataset"] in sensitive:
-                entry.pop("frac", None)
+            # Rounded, so that another machine writes the same card.
+            entry |= {"blind": True, "fixed": float(f"{value:.3g}")}
     return card
 
 
-def save_posterior(coefficients: Coefficients, folder: Path, pdf_fit: Path) -> list[str]:
+def save_posterior(
+    coefficients: Coefficients, folder: Path, pdf_fit: Path, is_blinded: bool, max_steps: int
+) -> list[str]:
     """Write the posterior, given the PDFs of `pdf_fit`. If it fails, return why instead."""
     measurements = coefficients.measurements
-    pdf = SimuLoader().check_pdf(pdf_fit)
-    if len(pdf) < 3:
-        return ["The uncertainty of the PDFs needs two replicas or more."]
-    sm = coefficients.theories.predictions(measurements.datasets, pdf)
-    marginal = coefficients.marginal
+    sm = coefficients.theories.predictions(measurements.datasets, SimuLoader().check_pdf(pdf_fit))
+    marginal = Marginal(measurements, coefficients.priors, is_blinded)
     members = marginal.members(sm(np.zeros((1, len(coefficients))))[1:], measurements.central)
-    posterior = marginal.posterior(members)
+    posterior = marginal.posterior(members, max_steps=max_steps, checkpoint=folder / CHAINS_FILE)
     if not posterior.problems:
         write_posterior(posterior.samples, folder)
+        (folder / CHAINS_FILE).unlink(missing_ok=True)
     update_record(folder, posterior_problems=posterior.problems)
     return posterior.problems
 
 
-def discard_posterior(folder: Path) -> None:
+def discard_posterior(folder: Path, is_wanted: bool) -> None:
+    """Until a wanted posterior is there, the record keeps the replicas from standing in for it."""
+    update_record(folder, posterior_problems=["The posterior is not finished."] * is_wanted)
     (folder / POSTERIOR_FILE).unlink(missing_ok=True)

@@ -51,9 +51,8 @@ class ProblemBuilder:
         if not backend.has_accelerator():
             models = (*self._approximate_models(), *models)
         uncertainties = self.measurements.uncertainties
-        return Problem(
-            models, self._optimiser(), self.stopping, uncertainties, keras.config.floatx()
-        )
+        dtype, tracker = keras.config.floatx(), self.coefficients.tracker
+        return Problem(models, self._optimiser(), self.stopping, uncertainties, dtype, tracker)
 
     @cached_property
     def exact_model(self) -> Model:
@@ -205,7 +204,7 @@ class ProblemBuilder:
             float(given.get("stopping_delta", 0.0)),
             float(given.get("threshold_chi2", 10.0)),
             float(given.get("positivity", {}).get("threshold", 1e-6)),
-            self.architecture.first_epoch(bool(self.coefficients.matrix.any())),
+            self.coefficients.first_epoch(self.architecture),
         )
 
     def _penalties(self) -> Penalties:
@@ -225,7 +224,9 @@ class ProblemBuilder:
         given, network = self.architecture.parameters["optimizer"], self.architecture.network
         exponents = self.architecture.trained_exponents.ravel()
         sizes = [*network.tensor_sizes, len(self.coefficients)]
-        trained = np.array([*[True] * len(network.layer_sizes), *exponents, True])
+        trained = np.array(
+            [*[True] * len(network.layer_sizes), *exponents, self.coefficients.are_trained]
+        )
         is_exponent = np.pad(exponents, (sum(network.layer_sizes), len(self.coefficients)))
         return Optimiser(
             given["optimizer_name"],

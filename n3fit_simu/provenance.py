@@ -16,7 +16,8 @@ from validphys_simu.data.digests import file_digests
 from validphys_simu.data.specs import kept_points
 from validphys_simu.data.tables import input_files
 from validphys_simu.errors import InputError
-from validphys_simu.record import read_record, update_record
+from validphys_simu.record import read_record, recorded_solver, update_record
+from validphys_simu.runcard import read_fit_card, solver_of
 
 if TYPE_CHECKING:
     # Set-up needs no Keras, which the engine imports.
@@ -67,6 +68,12 @@ def require_same_card(card: Path, folder: Path) -> None:
             f"{folder} holds the fit of another runcard than {card}; its own is filter.yml. "
             "Choose another folder with -o, or remove this one."
         )
+    given, made_by = read_fit_card(card), recorded_solver(folder)
+    if "simu_parameters" in given and made_by not in (None, solver_of(given)):
+        raise InputError(
+            f"{folder} was fitted with 'simu_solver: {made_by}', which is no longer the default. "
+            "Reports still open it. For today's bounds, choose another folder with -o."
+        )
 
 
 def record_inputs(
@@ -92,4 +99,6 @@ def record_inputs(
                 f"Since {folder} was begun, these have changed: {', '.join(changed)}. Restore "
                 "them, or make a new fit in another folder."
             )
-        update_record(folder, inputs=inputs, engines=sorted({engine, *record.get("engines", ())}))
+        engines = sorted({engine, *record.get("engines", ())})
+        solver = solver_of(read_fit_card(folder / "filter.yml"))
+        update_record(folder, inputs=inputs, engines=engines, solver=solver)

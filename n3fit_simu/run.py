@@ -4,7 +4,7 @@ import logging
 import math
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from validphys.utils import yaml_safe
 
@@ -15,14 +15,19 @@ from validphys_simu.errors import InputError, SimuError
 from validphys_simu.files import written_whole
 from validphys_simu.fits import StoredFit
 from validphys_simu.inference.bounds import shift_and_broadening
+from validphys_simu.inference.chains import MAX_STEPS
 from validphys_simu.inference.spreadsheet import write_csv
 from validphys_simu.inference.summary import bounds_text
-from validphys_simu.runcard import read_fit_card
+from validphys_simu.record import read_record
+from validphys_simu.runcard import parameters_of, read_fit_card, solver_of
+
+if TYPE_CHECKING:
+    from n3fit_simu.coefficients import Coefficients
 
 log = logging.getLogger(__name__)
 
-# Spare replicas cost less in the first batch than in a second round. Beyond linear order, more are
-# vetoed, for ending in a minimum that is not the lowest.
+# Spare replicas cost less in the first batch than in a second round. More are vetoed where
+# polynomial terms are trained, for ending in a minimum that is not the lowest.
 _SPARE, _SPARE_IF_POLYNOMIAL = Fraction(11, 10), Fraction(13, 10)
 # With fewer than this part of the replicas passing, those that do are not a fair sample.
 _LOWEST_YIELD = 1 / 3
@@ -35,6 +40,7 @@ def run(
     engine: str | None = None,
     with_fixed_pdf: bool = False,
     with_posterior: bool | None = None,
+    max_steps: int | None = None,
 ) -> None:
     """By default there is a posterior if the card keeps terms beyond linear order."""
     given = read_fit_card(card)
@@ -51,21 +57,55 @@ def run(
     elif with_posterior and "simu_parameters" not in given:
         raise InputError(f"--posterior needs 'simu_parameters' in {card}.")
 
+    if with_posterior:
+        _require_posterior(card, folder, n_replicas)
+    elif max_steps:
+        raise InputError("--max-steps has no effect without a posterior. Add --posterior.")
+    max_steps = max_steps or MAX_STEPS
+
     deliver(card, folder, n_replicas, engine)
     reference = deliver_variant(frozen, folder, "fixed_pdf", n_replicas) if with_fixed_pdf else None
-    for fit in filter(None, (folder, reference)):
+    fits = list(filter(None, (folder, reference)))
+    for fit in fits:
         # One from an earlier run may rest on other replicas.
-        posterior.discard_posterior(fit)
-        if with_posterior and (problems := _add_posterior(fit, n_replicas, engine)):
-            log.warning(f"{fit.name} has no posterior. {' '.join(problems)}")
-    text = _save_bounds(folder, reference)
+        posterior.discard_posterior(fit, with_posterior)
+        write_csv(StoredFit(fit).bounds, fit / "bounds.csv")
+    for stale in ("broadening.csv", "report/index.html"):
+        (folder / stale).unlink(missing_ok=True)
+    for fit in fits if with_posterior else ():
+        problems = add_posterior(fit, n_replicas, engine, max_steps)
+        write_csv(StoredFit(fit).bounds, fit / "bounds.csv")
+        if problems:
+            raise SimuError(
+                f"{fit.name} has no posterior. {' '.join(problems)} The chains are kept, and go on"
+                f" if you run the same command with --max-steps {4 * max_steps}."
+            )
+    text = _summary(folder, reference)
     log.info("Writing the report.")
     write_fit_report(folder, folder / "report", reference)
     print(f"\n{text}\n\nReport: {folder / 'report' / 'index.html'}")
 
 
 def _is_polynomial(card: dict[str, Any]) -> bool:
-    return "simu_parameters" in card and card.get("simu_order", 1) > 1
+    return card.get("simu_order", 1) > 1 and any(p.fixed is None for p in parameters_of(card))
+
+
+def _coefficients(folder: Path) -> "Coefficients":
+    return steps.provide("simu_coefficients", folder / "filter.yml", folder, [1])
+
+
+def _require_posterior(card: Path, folder: Path, n_replicas: int) -> None:
+    """Refuse before any replica is fitted."""
+    reason: str | None = "The uncertainty of the PDFs needs -n 2 or more."
+    if n_replicas > 1:
+        steps.set_up(card, folder)
+        is_frozen = bool(read_fit_card(card).get("fixed_pdf_fit"))
+        reason = posterior.obstacle(_coefficients(folder), is_frozen)
+    if reason:
+        raise InputError(
+            f"{card} can have no posterior. {reason} With --no-posterior, the bounds are the spread"
+            " of the replicas, which is a credible interval only at linear order."
+        )
 
 
 def deliver(card: Path, folder: Path, n_replicas: int, engine: str | None = None) -> None:
@@ -77,7 +117,8 @@ def deliver(card: Path, folder: Path, n_replicas: int, engine: str | None = None
     if n_replicas > available:
         raise InputError(f"{card} freezes or loads only {available} PDFs. Ask for no more with -n.")
     last = 0
-    wanted = math.ceil(n_replicas * (_SPARE_IF_POLYNOMIAL if _is_polynomial(given) else _SPARE))
+    trains_polynomial = _is_polynomial(given) and solver_of(given) == "gradient"
+    wanted = math.ceil(n_replicas * (_SPARE_IF_POLYNOMIAL if trains_polynomial else _SPARE))
     while True:
         first, last = last + 1, min(wanted, available)
         steps.fit(card, folder, range(first, last + 1), engine)
@@ -121,39 +162,34 @@ def deliver_variant(
     return variant
 
 
-def _add_posterior(folder: Path, n_replicas: int, engine: str | None) -> list[str]:
-    """Returns what prevented it."""
-    card = folder / "filter.yml"
-    given = read_fit_card(card)
-    is_frozen = bool(given.get("fixed_pdf_fit"))
-    coefficients = steps.provide("simu_coefficients", card, folder, [1])
-    if reason := posterior.obstacle(coefficients.marginal, is_frozen):
-        return [reason]
+def add_posterior(
+    folder: Path, n_replicas: int, engine: str | None = None, max_steps: int = MAX_STEPS
+) -> list[str]:
+    """Sample the posterior of a delivered fit, and return the checks that its chains failed."""
+    given, coefficients = read_fit_card(folder / "filter.yml"), _coefficients(folder)
+    is_frozen, values = bool(given.get("fixed_pdf_fit")), StoredFit(folder).replicas.to_numpy()
     source = folder
-    if posterior.needs_companion(coefficients.marginal, is_frozen):
-        companion = posterior.companion_card(given, coefficients.marginal)
+    if posterior.needs_companion(coefficients, is_frozen, values):
+        companion = posterior.companion_card(given, coefficients)
         source = deliver_variant(companion, folder, "blind", n_replicas, engine)
-    return posterior.save_posterior(coefficients, folder, source)
+    is_blinded = source != folder or "host" in read_record(folder)["engines"]
+    return posterior.save_posterior(coefficients, folder, source, is_blinded, max_steps)
 
 
-def _save_bounds(folder: Path, reference: Path | None) -> str:
-    """Write bounds.csv, and return what to show."""
+def _summary(folder: Path, reference: Path | None) -> str:
+    """What to show. With a reference, this also writes broadening.csv."""
     fit = StoredFit(folder)
-    write_csv(fit.bounds, folder / "bounds.csv")
     if fit.bounds.empty:
         return "The runcard has no parameters, so there are no bounds."
     parts = [bounds_text(fit.bounds, fit.directions)]
-    if fit.posterior_bounds is not None:
-        parts.append(bounds_text(fit.posterior_bounds if fit.is_linear else fit.replica_bounds))
+    if fit.is_linear and fit.posterior_bounds is not None:
+        parts.append(bounds_text(fit.posterior_bounds))
     if fit.warnings:
         parts.append("\n".join(fit.warnings))
     if reference is not None:
-        other = StoredFit(reference)
-        # A posterior's width is not comparable with a spread of replicas.
-        pair = [f.bounds if fit.method == other.method else f.replica_bounds for f in (fit, other)]
-        change = shift_and_broadening(*pair)
+        change = shift_and_broadening(fit.bounds, StoredFit(reference).bounds)
         write_csv(change, folder / "broadening.csv")
         formats = {"shift": "{:+.2g}".format} | dict.fromkeys(change.columns[2:], "{:+.0%}".format)
-        parts.append(f"With the PDF fixed:\n{_save_bounds(reference, None)}")
+        parts.append(f"With the PDF fixed:\n{_summary(reference, None)}")
         parts.append(change.to_string(index=False, formatters=formats, na_rep=""))
     return "\n\n".join(parts)

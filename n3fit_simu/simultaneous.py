@@ -4,20 +4,19 @@ import functools
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from n3fit_simu.batched.chi2 import Split
 from n3fit_simu.batched.engine import Engine, Fitted, Problem
 from n3fit_simu.batched.penalties import PERIOD
 from n3fit_simu.batched.stopping import NEVER
 from n3fit_simu.batched.training import Progress, select
-from n3fit_simu.measurements import Draws
+from n3fit_simu.coefficients import Outcome
 from n3fit_simu.problem import ProblemBuilder
 from n3fit_simu.remote import RemoteEngine
-from n3fit_simu.writer import FittedBatch, FittedReplica
+from n3fit_simu.writer import NEVER_ACCEPTED, FittedBatch, FittedReplica
 
 log = logging.getLogger(__name__)
 
@@ -32,13 +31,11 @@ class SimultaneousFit:
         self._host_lock = threading.Lock()
 
     def __call__(
-        self,
-        draws: Draws,
-        split: Split,
-        report: Callable[[Progress], None],
-        checkpoints: Path | None,
+        self, numbers: Sequence[int], report: Callable[[Progress], None], checkpoints: Path | None
     ) -> FittedBatch:
-        began = time.monotonic()
+        began, measurements = time.monotonic(), self.builder.measurements
+        draws = measurements.draw(numbers)
+        split = measurements.split(draws)
         with self._host_lock:
             weights, inputs = self.builder.replicas(draws, split)
         fitted = self.engine.fit(weights, inputs, report, checkpoints)
@@ -47,37 +44,32 @@ class SimultaneousFit:
 
         model, coefficients = self.builder.exact_model, self.builder.coefficients
         weights = fitted.best.weights.astype(float)
-        values = coefficients.priors.clip(model.coefficients(weights, inputs.starts))
-        n_points = fitted.predictions.shape[1]
+        with np.errstate(all="ignore"):
+            rows = model.sm_predictions(model.pdf(weights))
 
-        def sm(at: np.ndarray) -> np.ndarray:
-            if model.table_parameters:
-                return model.sm_predictions(model.pdf(weights), at)[:n_points].T
-            return fitted.predictions / (1 + self.builder.measurements.kfactor(values))
+            def sm(at: np.ndarray) -> np.ndarray:
+                return rows(at)[: len(measurements.central)].T
 
-        excesses = coefficients.excesses(values, sm, draws, split)
-        vetoes = coefficients.vetoes(values, excesses, self.engine.problem.optimiser.learning_rate)
-        chi2 = self.builder.measurements.chi2_per_point(fitted.predictions, draws, split)
+            trained = model.coefficients(weights, inputs.starts)
+            step = self.engine.problem.optimiser.learning_rate
+            outcomes = coefficients.after_training(trained, sm, draws, split, step)
+            chi2 = measurements.chi2_per_point(coefficients.predictions(sm, outcomes), draws, split)
         replicas = [
-            self._replica(
-                select(fitted, index), values[index], chi2[index], vetoes[index], excesses[index]
-            )
-            for index in range(len(weights))
+            self._replica(select(fitted, index), outcome, chi2[index])
+            for index, outcome in enumerate(outcomes)
         ]
         pdf = self.builder.pdf_values(weights)
         return FittedBatch("batched", draws, pdf, replicas, time.monotonic() - began)
 
-    def _replica(
-        self, fitted: Fitted, values: np.ndarray, chi2: np.ndarray, veto: str | None, excess: float
-    ) -> FittedReplica:
-        architecture, best = self.builder.architecture, fitted.best
+    def _replica(self, fitted: Fitted, outcome: Outcome, chi2: np.ndarray) -> FittedReplica:
+        architecture, best, veto = self.builder.architecture, fitted.best, outcome.veto
         layers, exponents = architecture.network.tensors(best.weights)
         if best.diverged:
             veto = "diverged"
         elif best.epoch == NEVER:
-            veto = "positivity or threshold_chi2 never met"
+            veto = NEVER_ACCEPTED
         return FittedReplica(
-            values,
+            outcome.values,
             chi2,
             veto,
             best_epoch=int(best.stop_epoch if best.epoch == NEVER else best.epoch),
@@ -86,7 +78,7 @@ class SimultaneousFit:
             log=self._log(fitted),
             save_weights=functools.partial(self._save, (layers, exponents)),
             notes={
-                "excess_chi2": float(excess),
+                **outcome.notes,
                 "model": int(fitted.model),
                 "approximation_error": float(fitted.error),
             },

@@ -21,6 +21,7 @@ from n3fit_simu.measurements import Draws, Measurements
 from validphys_simu.files import written_whole
 from validphys_simu.inference.spreadsheet import as_text
 
+NEVER_ACCEPTED = "positivity or threshold_chi2 never met"
 _LABELS = "TBAR, BBAR, CBAR, SBAR, UBAR, DBAR, GLUON, D, U, S, C, B, T, PHT"
 _ARC_FLAVOURS = ["sigma", "gluon", "V", "V3", "V8"]
 

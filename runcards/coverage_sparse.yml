@@ -1,4 +1,3 @@
-# The posterior under-covers here: see docs/coverage.md.
 description: A closure test of W and Y, with too few data to determine the large-x antiquarks.
 
 simu_parameters:

@@ -1,5 +1,6 @@
 description: W and Y from other starts than zero, with scales that the data correct.
 
+simu_solver: gradient  # the default solves for the parameters, and needs no start
 simu_parameters:
 - {name: W, latex: $W$, scale: 1e5, initialisation: {type: analytic}}
 - {name: Y, latex: $Y$, scale: 10, initialisation: {type: uniform, minval: -5e-3, maxval: 5e-3}}

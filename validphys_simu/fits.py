@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from validphys_simu.errors import InputError, MissingResource
-from validphys_simu.inference.bounds import SEVERAL_PEAKS, replica_bounds
+from validphys_simu.inference.bounds import SEVERAL_PEAKS, missing_bounds, replica_bounds
 from validphys_simu.inference.credible import posterior_bounds
 from validphys_simu.inference.directions import Direction
 from validphys_simu.inference.posterior import read_posterior
@@ -101,24 +101,27 @@ class StoredFit:
     def is_linear(self) -> bool:
         return bool(self.card.get("simu_order", 1) == 1)
 
+    @cached_property
+    def posterior_problems(self) -> list[str]:
+        """Why a posterior that was asked for is missing, or should not be trusted."""
+        return list(read_record(self.folder).get("posterior_problems", ()))
+
     @property
     def method(self) -> str:
         """What the bounds come from. Beyond linear order, replicas give no credible interval."""
-        return "replicas" if self.is_linear or self.posterior is None else "posterior"
+        was_asked_for = self.posterior is not None or self.posterior_problems
+        return "posterior" if was_asked_for and not self.is_linear else "replicas"
 
     @property
     def warnings(self) -> list[str]:
         """What a reader of the bounds must know."""
-        if self.posterior_bounds is None:
-            return list(self._replica_warnings()) if self.parameters else []
-        peaks = self.posterior_bounds["parameter"][self.posterior_bounds["note"] == SEVERAL_PEAKS]
-        between = "The posterior of {} has several peaks. Quote its intervals, and not its mean."
-        return [
-            *read_record(self.folder).get("posterior_problems", ()),
-            *map(between.format, peaks),
-            "Where no data constrain the PDFs that these parameters probe, the posterior rests on"
-            " the network's extrapolation and can be biased. Compare it with the replicas.",
-        ]
+        found = list(self.posterior_problems)
+        if self.method == "replicas" and self.parameters:
+            found += self._replica_warnings()
+        if (bounds := self.posterior_bounds) is not None:
+            peaks = "The posterior of {} has several peaks. Quote its intervals, and not its mean."
+            found += map(peaks.format, bounds["parameter"][bounds["note"] == SEVERAL_PEAKS])
+        return found
 
     def _replica_warnings(self) -> Iterator[str]:
         if not self.is_linear:
@@ -147,7 +150,11 @@ class StoredFit:
     @cached_property
     def bounds(self) -> pd.DataFrame:
         """The bounds to quote. Their column `method` says where they come from."""
-        return self.posterior_bounds if self.method == "posterior" else self.replica_bounds
+        if self.method == "replicas":
+            return self.replica_bounds
+        if self.posterior_bounds is None:
+            return missing_bounds([parameter.name for parameter in self.parameters])
+        return self.posterior_bounds
 
     @property
     def is_closure(self) -> bool:

@@ -94,6 +94,12 @@ def update_record(fit_folder: Path, **fields: Any) -> None:
         _save(fit_folder, {"format_version": FORMAT_VERSION} | read_record(fit_folder) | fields)
 
 
+def recorded_solver(fit_folder: Path) -> str | None:
+    """How the fit found its coefficients. Records that do not say come from before the choice."""
+    record = read_record(fit_folder)
+    return record.get("solver", "gradient" if "inputs" in record else None)
+
+
 def verify_kfactors(fit_folder: Path) -> None:
     """Refuse to go on fitting if the theory's files differ from those of the set-up."""
     if builtin_tables_changed(fit_folder):

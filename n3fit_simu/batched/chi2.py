@@ -90,6 +90,16 @@ class PointChi2(NamedTuple):
         solved = ops.concatenate([block.solve(*rest, ops) for block, *rest in inputs], axis=2)
         return _sum_sides(residuals * solved, split, ops), solved * split.weights[:, :1]
 
+    def linked(self, marked: np.ndarray) -> np.ndarray:
+        """The positions of each block that has a marked one."""
+        return _touched(self._sizes, marked)[1]
+
+    def restricted(self, marked: np.ndarray, split: Split) -> tuple["PointChi2", Split]:
+        """The χ² and the split of the `linked` positions alone."""
+        blocks, kept = _touched(self._sizes, marked)
+        part = PointChi2(self.order[kept], self.unit[kept], tuple(self.blocks[b] for b in blocks))
+        return part, Split(split.weights[..., kept], tuple(split.inverses[b] for b in blocks))
+
     @property
     def _sizes(self) -> list[int]:
         return [block.size for block in self.blocks]
@@ -131,6 +141,17 @@ class ModeChi2(NamedTuple):
         slope = _blockwise(modes * split.weights[:, :1], back, ops)
         return _sum_sides(modes * modes, split, ops), slope
 
+    def linked(self, marked: np.ndarray) -> np.ndarray:
+        """As `PointChi2`."""
+        return _touched(list(map(len, self.rotations)), marked)[1]
+
+    def restricted(self, marked: np.ndarray, split: Split) -> tuple["ModeChi2", Split]:
+        """As `PointChi2`. A block has as many modes as points."""
+        blocks, kept = _touched(list(map(len, self.rotations)), marked)
+        order, unit, modes, eigenvalues = (array[kept] for array in self[:4])
+        part = ModeChi2(order, unit, modes, eigenvalues, tuple(self.rotations[b] for b in blocks))
+        return part, Split(split.weights[..., kept], ())
+
 
 Chi2 = PointChi2 | ModeChi2
 
@@ -164,6 +185,13 @@ def _factorise(
             return unit, LowRankBlock(vectors[:, -rank:] * np.sqrt(abs(values[-rank:])))
     unit = np.sqrt(variance)
     return unit, DenseBlock(covariance / np.outer(unit, unit))
+
+
+def _touched(sizes: list[int], marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The blocks that have a marked position, or else the first, and all their positions."""
+    block_of = np.arange(len(sizes)).repeat(sizes)
+    blocks = np.unique(block_of[marked]) if marked.any() else block_of[:1]
+    return blocks, np.flatnonzero(np.isin(block_of, blocks))
 
 
 def _pieces(array: Array, sizes: list[int], ops: Any) -> list[Array]:

@@ -4,6 +4,7 @@ Every hundred epochs, each replica's approximate predictions are shifted onto it
 is left is only the change of the error since then, tens of times less than the error itself.
 """
 
+import functools
 import threading
 import time
 from collections.abc import Callable
@@ -17,6 +18,7 @@ from n3fit_simu.batched.backend import in_precision
 from n3fit_simu.batched.model import Model, Replicas
 from n3fit_simu.batched.optimisers import Optimiser
 from n3fit_simu.batched.stopping import NEVER, Best, Stopping
+from n3fit_simu.batched.tracking import Tracker
 from n3fit_simu.batched.training import Progress, Trainer, merged, select
 from validphys_simu.files import pickle_whole
 
@@ -37,6 +39,7 @@ class Problem(NamedTuple):
     stopping: Stopping
     uncertainties: np.ndarray  # (data point,)
     dtype: str
+    tracker: Tracker | None  # None if the coefficients are trained, or none is free
 
 
 class Fitted(NamedTuple):
@@ -87,7 +90,7 @@ class Engine:
         # Most fits never train on the exact model, whose tables then stay off the device.
         with self._lock:
             if level not in self._trainers:
-                models, optimiser, stopping, _, dtype = self.problem
+                models, optimiser, stopping, _, dtype, _ = self.problem
                 self._trainers[level] = Trainer(models[level], optimiser, stopping, dtype)
             return self._trainers[level]
 
@@ -120,7 +123,9 @@ class Engine:
             return shifts[:, model.chi2.order] / model.chi2.unit
 
         corrected = None if model is exact_model else offsets
-        progress = self._trainer(level).train(progress, replicas, save_and_report, corrected)
+        tracker = self.problem.tracker
+        solve = functools.partial(tracker, in_training[1]) if tracker else None
+        progress = self._trainer(level).train(progress, replicas, save_and_report, corrected, solve)
         with np.errstate(all="ignore"):
             predictions, error = self._check(model, progress, replicas.starts)
         return Fitted(progress, predictions, np.full(len(error), level), error)

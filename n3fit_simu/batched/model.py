@@ -1,5 +1,7 @@
 """Predictions and losses of a batch of replicas."""
 
+import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +10,7 @@ from n3fit_simu.batched.chi2 import Chi2, Split
 from n3fit_simu.batched.network import Array, Network
 from n3fit_simu.batched.pdf import Basis, Sampling
 from n3fit_simu.batched.penalties import Penalties
+from n3fit_simu.batched.response import Response
 from n3fit_simu.batched.tables import Operations, Tables
 from n3fit_simu.combination import Combination
 from validphys_simu.inference.interpolation import TableParameter, theory_shares
@@ -22,6 +25,7 @@ class Replicas(NamedTuple):
     starts: Array  # (replica, parameter)
     prior_centres: Array  # (replica, parameter)
     limits: tuple[Array, Array]  # (replica, weight): the lowest and the highest
+    response: Response | tuple[()] = ()  # set for a hundred steps, if coefficients are solved for
 
 
 class Losses(NamedTuple):
@@ -57,20 +61,25 @@ class Model(NamedTuple):
         at_nodes = self.network(weights[:, : self.network.n_weights], self.sampling.nodes, ops)
         return self.basis(*self.sampling(at_nodes, ops), ops)
 
-    def sm_predictions(self, pdf: Array, coefficients: Array, ops: Any = np) -> Array:
-        """(row, replica), without K."""
+    def sm_predictions(self, pdf: Array, ops: Any = np) -> Callable[[Array], Array]:
+        """Coefficients → (row, replica), without K."""
         vector = ops.reshape(pdf, (pdf.shape[0] * pdf.shape[1], -1))
-        if not self.table_parameters:
-            return self.operations(*self.theories[0](vector, ops), ops)
-        shares = theory_shares(self.table_parameters, coefficients, ops)
-        terms = [[share * t for t in self.theories[k](vector, ops)] for k, share in shares.items()]
-        plain, operands = map(sum, zip(*terms, strict=True))
-        return self.operations(plain, operands, ops)
+        by_theory = functools.cache(lambda theory: self.theories[theory](vector, ops))
+
+        def at(coefficients: Array) -> Array:
+            if not self.table_parameters:
+                return self.operations(*by_theory(0), ops)
+            shares = theory_shares(self.table_parameters, coefficients, ops)
+            terms = [[share * term for term in by_theory(k)] for k, share in shares.items()]
+            plain, operands = map(sum, zip(*terms, strict=True))
+            return self.operations(plain, operands, ops)
+
+        return at
 
     def predictions(self, weights: Array, starts: Array, ops: Any = np) -> Array:
         """(row, replica), with K."""
         coefficients = self.coefficients(weights, starts, ops)
-        sm = self.sm_predictions(self.pdf(weights, ops), coefficients, ops)
+        sm = self.sm_predictions(self.pdf(weights, ops), ops)(coefficients)
         return self.combination(sm, coefficients, ops)
 
     def objective(
@@ -85,13 +94,16 @@ class Model(NamedTuple):
         predictions = self.predictions(weights, replicas.starts, ops)
         ordered = ops.transpose(ops.take(predictions, self.chi2.order, axis=0))
         residuals = ordered / self.chi2.unit - replicas.data
-        chi2, slope = self.chi2(ops.expand_dims(constant(residuals), 1), replicas.split, ops)
+        judged, prior = constant(residuals), 0
+        if replicas.response:
+            # At the coefficients' optimum, their own change adds nothing to the gradient.
+            judged, prior = replicas.response(judged, ops)
+        chi2, slope = self.chi2(ops.expand_dims(judged, 1), replicas.split, ops)
         chi2, slope = chi2[:, 0], ops.squeeze(slope, 1)
 
-        prior = 0
         if self.priors is not None:
             coefficients = self.coefficients(weights, replicas.starts, ops)
-            prior = self.priors(coefficients, replicas.prior_centres, ops)
+            prior = prior + self.priors(coefficients, replicas.prior_centres, ops)
         constrained = predictions[len(self.chi2.order) :]
         positivity, integrability = self.penalties(constrained, step, ops)
         penalty = ops.sum(positivity, axis=0) + integrability + prior

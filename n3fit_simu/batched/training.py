@@ -10,6 +10,7 @@ from n3fit_simu.batched import backend
 from n3fit_simu.batched.model import Losses, Model, Replicas
 from n3fit_simu.batched.optimisers import Optimiser
 from n3fit_simu.batched.penalties import PERIOD
+from n3fit_simu.batched.response import Response
 from n3fit_simu.batched.stopping import NEVER, Best, Stopping
 
 
@@ -82,11 +83,13 @@ class Trainer:
         replicas: Replicas,
         report: Callable[[Progress], None] = lambda progress: None,
         offsets: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None,
+        solve: Callable[[State, Replicas], tuple[np.ndarray, Response]] | None = None,
     ) -> Progress:
         """Go on until all replicas have stopped, and report after each hundred steps.
 
         `offsets(weights, starts)` is added to the predictions for the next hundred steps, in the
-        order and unit of the data.
+        order and unit of the data. `solve` gives the weights with their best coefficients, and how
+        those follow the PDFs in the next hundred steps.
         """
         state, anchor, history, in_loop = progress
         on_device = None
@@ -95,7 +98,13 @@ class Trainer:
             if running.sum() <= in_loop.sum() // 2:
                 in_loop, on_device = running, None
             if on_device is None:
-                on_device = backend.to_device(select(replicas, in_loop), self._dtype)
+                own = replicas if in_loop.all() else select(replicas, in_loop)
+                on_device = backend.to_device(own, self._dtype)
+            if solve:
+                weights, response = solve(select(state, in_loop), own)
+                weights = merged(state.point.weights, weights, in_loop)
+                state = state._replace(point=state.point._replace(weights=weights))
+                on_device = on_device._replace(response=backend.to_device(response, self._dtype))
             if offsets:
                 shift = offsets(state.point.weights[in_loop], replicas.starts[in_loop])
                 data = backend.to_device(replicas.data[in_loop] - shift, self._dtype)

@@ -77,7 +77,8 @@ def assert_close(actual, expected):
 @pytest.mark.parametrize("case", CASES)
 def test_loss_gradient_and_twenty_steps_agree(tmp_path, case):
     keys, replicas, change = CASES[case]
-    card = small_card(tmp_path, network=LAST_STEP | SMALL_STEPS, double_precision=True, **keys)
+    keys = keys | {"double_precision": True, "simu_solver": "gradient"}
+    card = small_card(tmp_path, network=LAST_STEP | SMALL_STEPS, **keys)
     builder, host = both_engines(edit(card, change) if change else card, replicas)
     draws = builder.measurements.draw(replicas)
     drawn, inputs = builder.replicas(draws, builder.measurements.chi2.split(draws.masks))

@@ -58,17 +58,44 @@ def test_two_peaks_in_the_table_and_on_screen():
     assert_allclose(region(bounds.iloc[0], 95), [(-2e-3, 2e-3), (18e-3, 22e-3)], atol=2e-4)
     assert bounds_text(bounds).count("∪") == 2
     # The truth lies between the outer ends, but in the gap.
-    assert coverage_table([bounds] * 2, {"C33": 0.01})["coverage95"].item() == 0
+    assert (
+        coverage_table(pd.concat([bounds] * 2).assign(truth=0.01, replicas=9))["coverage95"].item()
+        == 0
+    )
 
 
 def test_coverage_statistics():
     # Three replicas at m − 1, m and m + 1 have mean m and standard deviation 1.
     means = np.array([-2.5, 0.5, 0.5, 1.5]) + 10
     frames = [pd.DataFrame({"W": 2 * (mean + np.array([-1, 0, 1])), "Z": 0.0}) for mean in means]
-    table = coverage_table([replica_bounds(frame, fixed=["Z"]) for frame in frames], {"W": 20})
+    closures = pd.concat([replica_bounds(frame, fixed=["Z"]) for frame in frames])
+    table = coverage_table(closures.assign(truth=20, replicas=3))
     expected = {"parameter": "W", "method": "replicas", "fits": 4, "truth": 20}
     expected |= {"bias": 0, "bias_error": 3**0.5, "pull_mean": 0, "pull_mean_error": 3**0.5 / 2}
     expected |= {"pull_std": 3**0.5, "pull_std_error": 0.5**0.5}
-    expected |= {"coverage68": 0.5, "coverage68_error": stats.binom.std(4, 0.68) / 4}
-    expected |= {"coverage95": 0.75, "coverage95_error": stats.binom.std(4, 0.95) / 4}
-    assert table.to_dict("records") == [pytest.approx(expected)]
+    expected |= {"coverage68": 0.5, "coverage95": 0.75}
+    assert table[list(expected)].to_dict("records") == [pytest.approx(expected)]
+
+
+@pytest.mark.parametrize("width", [1.0, 1.5])
+def test_the_allowance_for_few_replicas_is_right_and_hides_no_wrong_width(width):
+    generator, closures = np.random.default_rng(0), 4000
+    replicas = generator.normal(size=(closures, 1)) + generator.normal(0, width, (closures, 4))
+    rows = pd.DataFrame({"mean": replicas.mean(axis=1), "std": replicas.std(axis=1, ddof=1)})
+    for sigmas, level in ((1, 68), (2, 95)):
+        rows[f"low{level}"] = rows["mean"] - sigmas * rows["std"]
+        rows[f"high{level}"] = rows["mean"] + sigmas * rows["std"]
+    rows = rows.assign(parameter="W", method="replicas", truth=0.0, replicas=4)
+    (found,) = coverage_table(rows).to_dict("records")
+    misses = [(found["z_std"] - 1) / found["z_std_error"]] + [
+        (found[f"coverage{level}"] - found[f"expected{level}"]) / found[f"coverage{level}_error"]
+        for level in (68, 95)
+    ]
+    assert all(abs(miss) < 3 if width == 1 else abs(miss) > 8 for miss in misses)
+
+
+@pytest.mark.parametrize("repeats", [237, 800])
+def test_one_sample_drawn_many_times_is_no_peak(repeats):
+    samples = np.random.default_rng(0).normal(size=SIZE)
+    samples[:repeats] = 5.0
+    assert posterior_bounds(pd.DataFrame({"c": samples}))["note"].item() == ""

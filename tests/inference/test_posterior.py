@@ -9,6 +9,7 @@ from validphys_simu.errors import InputError
 from validphys_simu.inference import chains
 from validphys_simu.inference.credible import posterior_bounds
 from validphys_simu.inference.directions import find_directions
+from validphys_simu.inference.mixture import Mixture
 from validphys_simu.inference.posterior import read_posterior, sample_posterior, write_posterior
 from validphys_simu.parameters import Gaussian
 
@@ -93,10 +94,37 @@ def test_many_narrow_ranges():
     assert stats.kstest(samples.ravel(), stats.truncnorm(1, 4, -1).cdf).statistic < MAX_DISTANCE
 
 
-def test_an_endless_curved_valley_is_reported(monkeypatch):
-    monkeypatch.setattr(chains, "STRIDES", chains.STRIDES[:3])
+def test_an_endless_curved_valley_is_reported():
     model = simple_model({(0,): [1], (1, 1): [1]}, [1])
-    assert "have not converged" in sample_posterior(model.likelihood, priors_of(2)).problems[0]
+    (problem,) = sample_posterior(model.likelihood, priors_of(2), max_steps=160).problems
+    assert "have not converged in 160 steps" in problem
+
+
+def test_kept_chains_go_on_unless_they_are_damaged_or_of_another_posterior(tmp_path, monkeypatch):
+    monkeypatch.setattr(chains, "MAX_R_HAT", 0.5)
+    mixture, calls = Mixture(np.ones(1), np.zeros((1, 1)), np.ones((1, 1, 1))), []
+
+    def sample(max_steps, checkpoint=tmp_path / "chains.npz", centre=0):
+        def log_density(points):
+            calls.append(None)
+            return -abs(points[:, 0] - centre)
+
+        calls.clear()
+        found, _ = chains.run_chains(log_density, mixture, 0, max_steps, checkpoint)
+        return found.samples.tolist(), len(calls)
+
+    (whole, of_whole), (first, of_first) = sample(288, None), sample(160)
+    resumed, of_rest = sample(288)
+    assert resumed == whole != first and of_rest == of_whole - of_first + 1
+    assert sample(160, centre=0.1)[1] == of_first + 1
+    (tmp_path / "chains.npz").write_bytes((tmp_path / "chains.npz").read_bytes()[:999])
+    assert sample(160)[0] == first
+
+
+def test_a_linear_model_is_sampled_from_its_exact_chi2_if_that_differs():
+    likelihood = simple_model({(0,): [1]}, [0]).likelihood
+    found = sample_posterior(likelihood, priors_of(1), exact=lambda c: 2 * abs(c[:, 0] - 1))
+    assert stats.kstest(found.samples["c0"], stats.laplace(1).cdf).statistic < MAX_DISTANCE
 
 
 def test_r_hat_sees_stuck_walkers_and_drift():

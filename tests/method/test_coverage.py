@@ -35,7 +35,8 @@ def whole_covariance(measured):
 
 
 def test_the_combination_is_the_least_squares_estimate(coefficients):
-    measured, marginal = coefficients.measurements, coefficients.marginal
+    measured = coefficients.measurements
+    marginal = Marginal(measured, coefficients.priors, by_group=False)
     root = np.linalg.cholesky(whole_covariance(measured))
     shape = np.linalg.solve(root, measured.kfactor.terms[0] * measured.t0_predictions)
     sm = measured.central * np.random.default_rng(0).normal(1, 0.05, (3, len(shape)))
@@ -54,7 +55,7 @@ def test_blind_pdfs_give_the_posterior_of_all_the_data(coefficients):
         for g in coefficients.measurements.groups
     ]
     measured = replace(coefficients.measurements, groups=groups, eigenmodes=None)
-    marginal = Marginal(measured, coefficients.priors)
+    marginal = Marginal(measured, coefficients.priors, by_group=True)
     random, t0, ratio = np.random.default_rng(1), measured.t0_predictions, measured.kfactor.terms[0]
     # The first mode nearly mimics W, and only the shape of the spectrum tells them apart.
     modes = (
@@ -87,7 +88,8 @@ def test_blind_pdfs_give_the_posterior_of_all_the_data(coefficients):
 
 def test_the_posterior_equals_the_integral_over_gaussian_pdfs(coefficients):
     """The members are far from the data, so that K changes their covariance."""
-    measured, marginal = coefficients.measurements, coefficients.marginal
+    measured = coefficients.measurements
+    marginal = Marginal(measured, coefficients.priors, by_group=False)
     ratio, count = measured.kfactor.terms[0], 12
     shapes = np.array([ratio != 0, np.sqrt(abs(ratio / abs(ratio).max()))])
     sm = measured.t0_predictions * (
@@ -127,18 +129,21 @@ def test_closures_are_independent_and_their_replicas_share_level_1(coefficients)
     np.testing.assert_allclose(closures.draw([45, 7]).data, data[[44, 6]], rtol=1e-12)
 
 
-def test_each_closure_takes_its_own_true_pdf(source, tmp_path):
+def test_each_closure_takes_its_own_true_pdf_and_coefficient(source, tmp_path):
     card = card_of(tmp_path, "a", truth=TRUTH)
     fit, builder = coverage._set_up(read_fit_card(card), tmp_path / "a", {})
-    level0 = coverage._level0(fit, builder, coverage._true_pdfs(str(source), 3), 3)
+    values = coverage._true_values(fit, {"W": 0.01}, 3).to_numpy()
+    assert len(np.unique(values)) == 3 and abs(values).max() < 0.01
+    np.testing.assert_array_equal(coverage._true_values(fit, {"W": 0.01}, 9)[:3], values)
+    level0 = coverage._level0(fit, builder, coverage._true_pdfs(str(source), 3), values)
     index = covariance(fit).index
     sm = stock_predictions(fit, source).loc[index].to_numpy().T
-    np.testing.assert_allclose(level0, sm[1:4] * (1 + TRUTH["W"] * ratios(index, "W")), rtol=1e-5)
+    np.testing.assert_allclose(level0, sm[1:4] * (1 + values * ratios(index, "W")), rtol=1e-5)
 
 
 def test_a_study_counts_its_intervals_and_can_be_extended(tmp_path, capfd):
     card, folder = card_of(tmp_path, "a", BRIEF, truth=TRUTH), tmp_path / "study"
-    assert simufit("coverage", card, "-c", 3, "-n", 4, "-o", folder) == 0
+    assert simufit("coverage", card, "-c", 3, "-n", 4, "-o", folder, "--both") == 0
     shown = capfd.readouterr().out
     closures, table = (pd.read_csv(folder / f"{name}.csv") for name in ("closures", "coverage"))
     assert table[["method", "fits"]].values.tolist() == [["replicas", 3], ["posterior", 3]]
@@ -147,7 +152,8 @@ def test_a_study_counts_its_intervals_and_can_be_extended(tmp_path, capfd):
         assert own["mean"].is_unique and abs(own["mean"] - 5e-3).max() < 8e-3
         assert row.bias == pytest.approx(own["mean"].mean() - 5e-3)
         assert row.coverage68 == pytest.approx(((own.low68 < 5e-3) & (own.high68 > 5e-3)).mean())
-        assert f"{row.coverage68:.0%} ± 27%" in shown
+        assert f"{row.coverage68:.0%} ± {row.coverage68_error:.0%}" in shown
+    assert not (folder / "blind").exists()
     second = [folder / f"closures/nnfit/replica_{k}/closures.json" for k in range(5, 9)]
     results = [json.loads(path.read_text()) for path in second]
     values = [result["coefficients"][0] for result in results if not result["veto"]]
@@ -155,7 +161,7 @@ def test_a_study_counts_its_intervals_and_can_be_extended(tmp_path, capfd):
 
     written = second[0].stat().st_mtime_ns
     shutil.rmtree(folder / "closures/nnfit/replica_12")
-    assert simufit("coverage", card, "-c", 4, "-n", 4, "-o", folder) == 0
+    assert simufit("coverage", card, "-c", 4, "-n", 4, "-o", folder, "--both") == 0
     assert pd.read_csv(folder / "coverage.csv")["fits"].tolist() == [4, 4]
     assert second[0].stat().st_mtime_ns == written
     assert simufit("coverage", card, "-n", 5, "-o", folder) == 2
@@ -175,6 +181,8 @@ MIXED = {"name": "A", "linear_combination": {"W": 1, "Y": 1}}
         ({"network": {"dropout": 0.1}}, [], "'dropout'"),
         ({"simu_parameters": [MIXED]}, [], "no true value for A"),
         ({}, ["--truths", "simu-t0"], "has 0 Monte Carlo replicas"),
+        ({}, ["--vary", "Y=1e-3"], "coefficients in"),
+        ({"simu_parameters": [{"name": "W", "range": [0, 1]}]}, ["--vary", "W=1"], "its 'range'"),
         ({}, ["-n", 1], "2 or more"),
         ({}, ["-c", 50_000], "at most 100000"),
     ],

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -57,11 +58,24 @@ def members(fit_folder):
     return [pdf.member_path(member).read_bytes() for member in range(len(pdf))]
 
 
-def test_a_linear_fit_equals_least_squares(linear, problem):
+def test_a_linear_fit_equals_least_squares_on_all_the_data(linear, problem):
+    assert len(pseudodata(linear, 1)) == len(covariance(linear))
     for number, values in linear.replicas.iterrows():
         np.testing.assert_allclose(
             values, np.linalg.lstsq(*problem(number, "W", "Y"))[0], rtol=1e-6
         )
+
+
+def test_no_split_of_the_eigenmodes_changes_it(tmp_path, source, linear):
+    keys = {"simu_parameters": W_AND_Y, "diagonal_basis": True, "diagonal_frac": 0.3}
+    fit = frozen(tmp_path, source, **keys)
+    measured = steps.provide("simu_measurements", fit.folder / "filter.yml", fit.folder, [1])
+    covmat, sm = covariance(linear), stock_predictions(linear, source)
+    index = [label.split("\t")[1:] for label in replace(measured, eigenmodes=None).labels]
+    index = pd.MultiIndex.from_tuples((name, int(point)) for name, point in index)
+    for number, data in zip((2, 3), measured.draw([1, 2]).data, strict=True):
+        best = np.linalg.lstsq(*whitened(pd.Series(data, index), sm[number], covmat, "WY"))[0]
+        np.testing.assert_allclose(fit.replicas.loc[number], best, rtol=1e-6)
 
 
 def test_each_replica_keeps_its_member_through_evolution_and_postfit(linear, source):
@@ -69,7 +83,7 @@ def test_each_replica_keeps_its_member_through_evolution_and_postfit(linear, sou
 
 
 def test_w_and_y_are_reported_as_anticorrelated(linear):
-    shown = run._save_bounds(linear.folder, None)
+    shown = run._summary(linear.folder, None)
     (direction,) = linear.directions
     assert direction.components["W"] * direction.components["Y"] < 0
     assert f"Weak direction: {direction.name}; W and Y are strongly anticorrelated" in shown
@@ -116,28 +130,29 @@ def test_a_flat_direction_is_named_and_gets_no_numbers(tmp_path, source):
     double = {"name": "twice_W", "linear_combination": {"W": 2}}
     parameters = [{"name": "W"}, double, {"name": "C33"}]
     fit = frozen(tmp_path, source, simu_parameters=parameters)
-    assert "0.89 W − 0.45 twice_W is not constrained" in run._save_bounds(fit.folder, None)
-    bounds = pd.read_csv(fit.folder / "bounds.csv", index_col=0)
+    assert "0.89 W − 0.45 twice_W is not constrained" in run._summary(fit.folder, None)
+    bounds = fit.bounds.set_index("parameter")
     assert bounds["std"].isna().tolist() == [True, True, False]
     assert bounds.loc["twice_W", "note"].startswith("unconstrained")
 
 
-def test_analytic_starts_take_any_combination_and_a_flat_direction(tmp_path, source, problem):
+def test_analytic_starts_take_any_combination_and_a_flat_direction(tmp_path, source, linear):
     analytic = {"initialisation": {"type": "analytic"}}
     parameters = [
         {"name": "half_W", "linear_combination": {"W ": 0.5}, **analytic},
         {"name": "W", **analytic},
         {"name": "Y", "scale": 1e3, "initialisation": {"type": "constant", "value": 2e-3}},
     ]
-    card = card_of(
-        tmp_path, "starts", simu_parameters=parameters, analytic_initialisation_pdf=str(source)
-    )
+    keys = {"simu_solver": "gradient", "analytic_initialisation_pdf": str(source)}
+    card = card_of(tmp_path, "starts", simu_parameters=parameters, **keys)
     steps.set_up(card, tmp_path / "starts")
     coefficients = steps.provide("simu_coefficients", card, tmp_path / "starts", [1])
     draws = coefficients.measurements.draw([2, 3])
     starts = coefficients.starts(draws, coefficients.measurements.chi2.split(draws.masks))
-    for number, (half, whole, y) in zip((2, 3), starts, strict=True):
-        best = np.linalg.lstsq(*problem(number, "W", "Y"))[0]
+    sm, covmat = stock_predictions(linear, source), covariance(linear)
+    for number, (half, whole, y), masks in zip((2, 3), starts, draws.masks, strict=True):
+        training = pseudodata(linear, number + 1)[masks[0]]
+        best = np.linalg.lstsq(*whitened(training, sm[number], covmat, "WY"))[0]
         assert (half / 2 + whole, y) == pytest.approx((best[0], 2e-3), rel=1e-6)
 
 

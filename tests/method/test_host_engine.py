@@ -59,6 +59,7 @@ def test_a_closure_fit_ends_with_the_coefficients_of_the_best_epoch(tmp_path, so
         truth={"W": 5e-3, "Y": 1e-3},
         simu_parameters=parameters,
         simu_order=2,
+        simu_solver="gradient",
         load_weights_from_fit=str(source),
     )
     steps.set_up(card, tmp_path / "host")

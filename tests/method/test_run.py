@@ -1,12 +1,14 @@
 """What `simufit run` delivers beyond the fit itself."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
 from cards import edit
 from method.studies import ALPHAS, ATLAS_7, ATLAS_8, card_of, pseudodata, simufit
 
-from n3fit_simu import posterior, run, steps
+from n3fit_simu import run
 from n3fit_simu.cli import BUNDLED_CARDS
 from validphys_simu.check import check_card
 from validphys_simu.fits import StoredFit
@@ -21,7 +23,7 @@ def test_the_posterior_leads_a_quadratic_fit_and_holds_the_truth(closure_run):
     fit, shown = closure_run
     (_, row), *_ = pd.read_csv(fit.folder / "bounds.csv", keep_default_na=False).iterrows()
     assert row["method"] == "posterior"
-    assert shown.index("Bounds from the posterior") < shown.index("Bounds from the replicas")
+    assert "Bounds from the posterior" in shown and "Bounds from the replicas" not in shown
     assert any(low < 0.1 < high for low, high in region(row, 95))
     fixed = companion(fit, "fixed_pdf").bounds.iloc[0]
     assert fixed["high95"] < row["high95"] < 2 * abs(fit.replicas["C33"]).max()
@@ -32,19 +34,21 @@ def test_the_companion_is_blind_and_has_the_same_closure_data(closure_run):
     fit = closure_run[0]
     blind = companion(fit, "blind")
     assert [(p.name, p.blind) for p in blind.parameters] == [("C33", True)]
-    assert (blind.replicas["C33"] == 0).all()
-    assert [e["dataset"] for e in blind.card["dataset_inputs"] if "frac" not in e] == [ATLAS_8]
+    assert abs(blind.replicas["C33"]).tolist() == pytest.approx([0.1] * 6, rel=0.3)
+    validation = pseudodata(blind, 1, "validation_pseudodata").index.unique(0)
+    assert ATLAS_7 in validation and ATLAS_8 not in validation
     files = list(fit.folder.glob("filter/[A-Z]*/*.yaml"))
     assert len(files) >= 2 * len(fit.card["dataset_inputs"])
     for path in files:
         assert path.read_bytes() == (blind.folder / path.relative_to(fit.folder)).read_bytes()
 
 
-def test_the_fixed_pdf_fit_has_the_same_data_and_splits(closure_run):
+def test_the_fixed_pdf_fit_has_the_same_data_with_another_replicas_noise(closure_run):
     fit, shown = closure_run
     fixed = companion(fit, "fixed_pdf")
-    for number in range(1, 7):
-        pd.testing.assert_series_equal(pseudodata(fit, number), pseudodata(fixed, number))
+    for number in range(1, 6):
+        whole = pseudodata(fit, number, "pseudodata_table")
+        pd.testing.assert_series_equal(whole, pseudodata(fixed, number + 1), check_names=False)
     change = pd.read_csv(fit.folder / "broadening.csv").iloc[0]
     rows = [f.bounds.iloc[0] for f in (fit, fixed)]
     widths = [np.diff(region(row, 95)).sum() for row in rows]
@@ -58,13 +62,24 @@ def test_without_a_pdf_to_freeze_one_is_fitted_first(closure_run):
         assert summary["best_epoch"] > 100 and summary["chi2"] < 3.5
 
 
-def test_a_posterior_that_failed_its_checks_is_not_written(closure_run, tmp_path, monkeypatch):
+def test_replicas_never_stand_in_for_a_posterior_that_failed(closure_run, tmp_path, capfd):
     fit = closure_run[0]
-    coefficients = steps.provide("simu_coefficients", fit.folder / "filter.yml", fit.folder, [1])
-    monkeypatch.setattr("validphys_simu.inference.posterior.MAX_R_HAT", 0.5)
-    (problem,) = posterior.save_posterior(coefficients, tmp_path, fit.folder)
-    assert "C33 have not converged" in problem
-    assert not (tmp_path / "posterior.csv").exists()
+    folder = shutil.copytree(fit.folder, tmp_path / fit.folder.name, symlinks=True)
+    with pytest.MonkeyPatch.context() as patch:
+        for module in ("chains", "posterior"):
+            patch.setattr(f"validphys_simu.inference.{module}.MAX_R_HAT", 0.5)
+        arguments = ("run", fit.folder.with_suffix(".yml"), "-n", 6, "-o", folder)
+        assert simufit(*arguments, "--max-steps", 160) == 1
+    error = capfd.readouterr().err
+    assert "C33 have not converged in 160 steps" in error and "--max-steps 640" in error
+    assert pd.read_csv(folder / "bounds.csv").select_dtypes("number").isna().all(axis=None)
+    assert StoredFit(folder).bounds["mean"].isna().all()
+    left = {path.name for path in (*folder.iterdir(), *(folder / "report").iterdir())}
+    assert "posterior_chains.npz" in left
+    assert not left & {"posterior.csv", "broadening.csv", "index.html"}
+
+    assert run.add_posterior(folder, 6) == []
+    pd.testing.assert_frame_equal(StoredFit(folder).bounds, fit.bounds)
 
 
 def only_one_bin(card):
@@ -80,16 +95,19 @@ def only_one_bin(card):
         ([{"name": "W", "fixed": 0}], lambda card: None, "No data depend on a free parameter"),
     ],
 )
-def test_where_there_can_be_no_posterior_the_reason_is_given(tmp_path, parameters, change, reason):
-    steps.set_up(edit(card_of(tmp_path, "a", simu_parameters=parameters), change), tmp_path / "a")
-    (problem,) = run._add_posterior(tmp_path / "a", 5, None)
-    assert reason in problem
+def test_a_posterior_that_cannot_be_is_refused_before_any_fit(
+    tmp_path, capfd, parameters, change, reason
+):
+    card = edit(card_of(tmp_path, "a", simu_parameters=parameters), change)
+    assert simufit("run", card, "-o", tmp_path / "a", "--posterior") == 2
+    assert reason in capfd.readouterr().err and not list(tmp_path.glob("a/nnfit/replica_*"))
 
 
 @pytest.mark.parametrize(
     ("switch", "keys", "cause"),
     [
         ("--posterior", {"simu_parameters": None}, "--posterior needs 'simu_parameters'"),
+        ("--max-steps=200", {}, "no effect without a posterior"),
         ("--with-fixed-pdf", {"fixed_pdf_fit": True}, "no 'fixed_pdf_fit'"),
         ("--with-fixed-pdf", {"network": {"dropout": 0.1}}, "'dropout'"),
     ],

@@ -12,10 +12,12 @@ from validphys_simu.theory.reference_pdf import t0_pdf
 
 REPLICAS = 10
 TRUE_W = 6e-3
+GRADIENT = {"simu_solver": "gradient"}
 
 
-def closure_w(folder, name="w", **parameter):
+def closure_w(folder, name="w", solver="exact", **parameter):
     keys = {"truth": {"W": TRUE_W}, "simu_parameters": [{"name": "W", **parameter}]}
+    keys["simu_solver"] = solver
     return fitted(card_of(folder, name, **keys), REPLICAS)
 
 
@@ -43,10 +45,12 @@ def test_a_closure_test_recovers_w_and_the_pdf(closure):
     assert (abs(pulls) < 2).mean() > 0.9
 
 
-@pytest.mark.parametrize("factor", [0.01, 100])
-def test_a_wrong_scale_changes_no_bound(closure, tmp_path, factor):
-    expected = passing(closure)["W"]
-    w = passing(closure_w(tmp_path, scale=factor / TRUE_W))["W"]
+def test_a_wrong_scale_changes_no_bound(tmp_path):
+    expected, w = (
+        passing(closure_w(tmp_path, name, "gradient", scale=factor / TRUE_W))["W"]
+        for name, factor in (("small", 0.01), ("large", 100))
+    )
+    assert abs(w.mean() - TRUE_W) < 2 * w.std() < TRUE_W
     assert abs(w.mean() - expected.mean()) < 2 * np.hypot(w.sem(), expected.sem())
     assert w.std() == pytest.approx(expected.std(), rel=1 / np.sqrt(2 * (REPLICAS - 1)))
 
@@ -77,7 +81,7 @@ def test_priors_hold_in_training_and_starve_no_fit(tmp_path):
     fit = fitted(card, REPLICAS)
     values = passing(fit)
     assert values["W"].max() <= 1e-3 and values["W"].median() == pytest.approx(1e-3)
-    assert values["Y"].tolist() == pytest.approx([2e-3] * len(values), abs=3e-4)
+    assert values["Y"].tolist() == pytest.approx([2e-3] * len(values), rel=1e-3)
     # The data say next to nothing about so small a C33, so it follows each replica's own centre.
     centres = Priors(fit.parameters).centres(values.index, fit.card["mcseed"])[:, 2]
     assert abs(values["C33"] - centres).median() < 0.2e-3 < centres.std()
@@ -86,9 +90,8 @@ def test_priors_hold_in_training_and_starve_no_fit(tmp_path):
 def test_coefficients_that_had_no_time_to_arrive_are_vetoed(tmp_path, source):
     far = {"name": "W", "initialisation": {"type": "constant", "value": -0.05}}
     network = {"epochs": 5, "threshold_chi2": 1e6, "positivity": {"threshold": 1e9}}
-    card = card_of(
-        tmp_path, "far", network, simu_parameters=[far], load_weights_from_fit=str(source)
-    )
+    keys = GRADIENT | {"simu_parameters": [far], "load_weights_from_fit": str(source)}
+    card = card_of(tmp_path, "far", network, **keys)
     fit = fitted(card, 2)
     assert vetoes(fit) == ["coefficients not converged"] * 2
     assert {summary["pos_state"] for summary in fit.replica_summaries} == {"POS_VETO"}
@@ -98,7 +101,7 @@ def test_coefficients_that_had_no_time_to_arrive_are_vetoed(tmp_path, source):
 def test_loaded_pdfs_wait_for_the_coefficients(tmp_path, source, engine):
     """Without patience, a replica stops as soon as the rule lets it."""
     network = TRAINED | {"epochs": 200, "stopping_patience": 0.005, "threshold_chi2": 1e6}
-    keys = {"truth": {"W": TRUE_W}, "load_weights_from_fit": str(source)}
+    keys = GRADIENT | {"truth": {"W": TRUE_W}, "load_weights_from_fit": str(source)}
     fit = fitted(card_of(tmp_path, "loaded", network, **keys), 2, "--engine", engine)
     assert all(100 <= summary["best_epoch"] < 150 for summary in fit.replica_summaries)
     assert vetoes(fit) == [None, None]
@@ -112,7 +115,7 @@ def test_loaded_pdfs_without_coefficients_stop_as_in_n3fit(tmp_path, source):
 
 
 def test_coefficients_are_those_of_the_best_epoch(tmp_path, source):
-    keys = {"load_weights_from_fit": str(source)}
+    keys = GRADIENT | {"load_weights_from_fit": str(source)}
     loose = {"stopping_patience": 1.0, "positivity": {"threshold": 1e9}}
     network = loose | {"epochs": 99, "threshold_chi2": 1e6}
     fit = fitted(card_of(tmp_path, "best", network, **keys), 1)

@@ -59,13 +59,9 @@ def print_bounds_notes(fit_coefficients: ShownFit) -> str:
     return "\n".join(lines + [f"- {markdown_text(str(found))}" for found in stored.directions])
 
 
-def _like_bounds(fits: list[ShownFit]) -> tuple[list[pd.DataFrame], str]:
-    """Bounds of one kind for all the fits, since a replica spread is not a posterior's width."""
-    with_parameters = [fit for fit in fits if fit.parameters]
-    if len({fit.method for fit in with_parameters}) == 1:
-        return [fit.stored.bounds for fit in fits], definitions(with_parameters)
-    caption = "Bounds from the replicas of both fits, since they do not both have a posterior."
-    return [fit.stored.replica_bounds for fit in fits], caption
+def _each_bounds(fits: list[ShownFit]) -> tuple[list[pd.DataFrame], str]:
+    """The bounds that each fit quotes, and a caption that says what they are."""
+    return [fit.stored.bounds for fit in fits], definitions([f for f in fits if f.parameters])
 
 
 @text_table
@@ -75,7 +71,7 @@ def bsm_facs_bounds_fits(
     fits: Sequence, fits_coefficients: list, n_sigma: Number = 2
 ) -> pd.DataFrame:
     """Both fits' intervals, the first mean minus the second, and the broadening in per cent."""
-    both, caption = _like_bounds(fits_coefficients)
+    both, caption = _each_bounds(fits_coefficients)
     names = pd.Index(pd.concat([rows["parameter"] for rows in both]).unique(), name="parameter")
     frame = pd.DataFrame(index=names)
     widths = []
@@ -116,13 +112,13 @@ def bsm_facs_95bounds_fits(fits: Sequence, fits_coefficients: list) -> pd.DataFr
 @_check_two_fits
 def shift_and_broadening_table(fits: Sequence, fits_coefficients: list) -> pd.DataFrame:
     """How the first fit's bounds differ from the second's, with the noise of the broadening."""
-    both, caption = _like_bounds(fits_coefficients)
+    both, caption = _each_bounds(fits_coefficients)
     change = shift_and_broadening(*both).set_index("parameter")
     std = both[1].set_index("parameter")["std"].reindex(change.index)
     frame = pd.DataFrame({"shift": change["shift"], "shift / σ": change["shift"] / std})
     for level in LEVELS:
         frame[f"broadening at {level}% CL [%]"] = 100 * change[f"broadening{level}"]
-    if (both[0]["method"] == "replicas").all():
+    if all(fit.method == "replicas" for fit in fits_coefficients):
         # A standard deviation from N Gaussian draws has a relative variance of 1 / (2N − 2).
         sizes = [max(len(fit.stored.replicas), 2) for fit in fits_coefficients]
         noise = math.sqrt(sum(1 / (2 * size - 2) for size in sizes))

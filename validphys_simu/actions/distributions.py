@@ -15,7 +15,6 @@ from scipy.stats import gaussian_kde
 
 from validphys_simu.actions.output import drawing, settings
 from validphys_simu.actions.output.parameters import (
-    SOURCES,
     Axis,
     ShownFit,
     file_suffix,
@@ -33,23 +32,16 @@ MOST_DOTS = 2000
 class _Sample(NamedTuple):
     label: str
     values: pd.DataFrame  # (sample, free parameter)
-    method: str
     fit: ShownFit
     style: drawing.Style
 
 
 def _samples(fits: Sequence[ShownFit]) -> list[_Sample]:
-    """What each fit's bounds come from. A fit alone shows both its replicas and its posterior."""
-    found: list[_Sample] = []
-    shown = [fit for fit in fits if fit.free]
-    for fit in shown:
-        by_method = {"replicas": fit.stored.replicas, "posterior": fit.stored.posterior}
-        for method in sorted(by_method, key=fit.method.__ne__)[: 2 if len(shown) == 1 else 1]:
-            if (values := by_method[method]) is not None:
-                label = f"{figure_label(fit.label)} ({SOURCES[method]})"
-                style = drawing.nth_style(len(found))
-                found.append(_Sample(label, values[fit.free], method, fit, style))
-    return found
+    """What each fit's bounds come from."""
+    return [
+        _Sample(fit.legend, fit.samples[fit.free], fit, drawing.nth_style(place))
+        for place, fit in enumerate(fit for fit in fits if fit.free)
+    ]
 
 
 @make_argcheck
@@ -81,14 +73,14 @@ def _draw_histogram(
     samples = [sample for sample in _samples(fits) if axis.name in sample.values]
     values = [sample.values[axis.name].to_numpy() * axis.factor for sample in samples]
     limits = chosen.rangex and (chosen.rangex[0] * axis.factor, chosen.rangex[1] * axis.factor)
-    density = len(set(map(len, values))) > 1
+    density = len(set(map(len, values))) > 1 or any(fit.method == "posterior" for fit in fits)
     for sample, own in zip(samples, values, strict=True):
         span = np.concatenate(values) if chosen.same_bins else own
         # A posterior has enough samples to resolve its peaks.
-        n_bins = chosen.n_bins * (4 if sample.method == "posterior" else 1)
+        n_bins = chosen.n_bins * (4 if sample.fit.method == "posterior" else 1)
         edges = np.histogram_bin_edges(span, n_bins, limits)
         _draw_bars(ax, own, sample, bins=edges, density=density, label=sample.label)
-        if chosen.add_bounds and sample.method == sample.fit.method:
+        if chosen.add_bounds:
             ends = np.ravel(region(sample.fit.bounds.loc[axis.name], 95)) * axis.factor
             for end in ends[np.isfinite(ends)]:
                 ax.axvline(end, color=sample.style.color, linestyle="-.", label="95% CL")
@@ -148,7 +140,7 @@ def plot_kde_bsm_facs(fit_coefficients: ShownFit) -> Iterator:
     """A Gaussian kernel density for each parameter that varies."""
     for place, axis in enumerate(sample_axes([fit_coefficients]).values()):
         fig, ax = drawing.single_axes()
-        for label, frame, _, _, style in _samples([fit_coefficients]):
+        for label, frame, _, style in _samples([fit_coefficients]):
             values = frame[axis.name].to_numpy() * axis.factor
             if np.ptp(values) == 0:
                 ax.axvline(values[0], color=style.color, label=label)

@@ -16,6 +16,7 @@ from validphys_simu.actions.output import drawing
 from validphys_simu.actions.output.parameters import Axis
 from validphys_simu.actions.output.tables import captioned, text_table
 from validphys_simu.actions.output.text import figure_label, figure_text
+from validphys_simu.inference.metric import principal_axes
 from validphys_simu.polynomial import Polynomial
 from validphys_simu.predictions import sm_predictions_of
 
@@ -76,12 +77,13 @@ def fisher_information_matrix(
 
 
 def _principal_components(fisher: pd.DataFrame) -> tuple[pd.Series, pd.DataFrame]:
-    values, vectors = np.linalg.eigh(fisher)
-    # What is below the rounding of the largest value is a flat direction.
-    values[values < len(values) * np.finfo(float).eps * values.max(initial=0)] = 0
-    rows = np.array([row * np.sign(row[np.abs(row).argmax()]) for row in vectors.T[::-1]])
+    units, scaled, axes = principal_axes(fisher.to_numpy())
+    # The root of F without its flat directions. Its singular values keep the small eigenvalues.
+    vectors, roots, _ = np.linalg.svd(axes * np.sqrt(scaled) / units[:, None])
+    values = np.where(scaled[::-1] > 0, roots**2, 0.0)
+    rows = np.array([row * np.sign(row[np.abs(row).argmax()]) for row in vectors.T])
     index = pd.RangeIndex(1, len(values) + 1, name="component")
-    return pd.Series(values[::-1], index), pd.DataFrame(rows, index, fisher.columns)
+    return pd.Series(values, index), pd.DataFrame(rows, index, fisher.columns)
 
 
 @text_table

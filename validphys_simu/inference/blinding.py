@@ -39,6 +39,17 @@ def sensitive_directions(
     return directions * uncertainties
 
 
+def hidden(
+    kfactor: Polynomial,
+    parameters: Sequence[Parameter],
+    moving: Sequence[bool],
+    sm: np.ndarray,
+    uncertainties: np.ndarray,
+) -> np.ndarray:
+    """Vectors (direction, point) whose squares, added to a covariance, hide these parameters."""
+    return _HIDDEN_WIDTH * sensitive_directions(kfactor, parameters, moving, sm, uncertainties)
+
+
 def blinded_covmat(
     dataset_inputs_unblinded_covmat: object,
     dataset_inputs_t0_predictions: list,
@@ -51,7 +62,5 @@ def blinded_covmat(
         return dataset_inputs_unblinded_covmat
     covariance = np.asarray(dataset_inputs_unblinded_covmat)
     sm, uncertainties = np.concatenate(dataset_inputs_t0_predictions), np.sqrt(np.diag(covariance))
-    hidden = _HIDDEN_WIDTH * sensitive_directions(
-        data_kfactor, parameters, blind, sm, uncertainties
-    )
-    return covariance + hidden.T @ hidden
+    vectors = hidden(data_kfactor, parameters, blind, sm, uncertainties)
+    return covariance + vectors.T @ vectors

@@ -63,6 +63,12 @@ def replica_bounds(
     return bounds_frame(rows, [d for d in directions if d.kind != "weak"], fixed)
 
 
+def missing_bounds(names: Sequence[str]) -> pd.DataFrame:
+    """The table of a posterior that failed, which has no numbers."""
+    texts = dict(zip(TEXTS, ("posterior", "the chains have not converged", "", ""), strict=True))
+    return pd.DataFrame({"parameter": names} | dict.fromkeys(NUMBERS, np.nan) | texts)
+
+
 def region(row: pd.Series, level: int) -> list[Interval]:
     """The intervals of a row of bounds at 68 or 95 per cent."""
     if pieces := row.get(f"pieces{level}"):

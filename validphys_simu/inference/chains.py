@@ -1,49 +1,100 @@
 """Markov chains from emcee, run until they agree with each other."""
 
+import logging
 from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+from zipfile import BadZipFile
 
 import emcee
 import numpy as np
 from scipy import stats
 
 from validphys_simu.errors import InputError
+from validphys_simu.files import written_whole
 from validphys_simu.inference.mixture import Mixture
+
+log = logging.getLogger(__name__)
 
 WALKERS = 512
 KEPT = 32  # states of each walker
-# Steps between the kept states. Each round is the burn-in of the next.
-STRIDES = (1, 4, 8, 16, 32, 64, 128)
+MAX_STEPS = 66_000
 # Each half of a walker's chain then holds about 10 independent states.
 MAX_R_HAT = 1.02
+_QUIET_STEPS = 2_000
+
+LogDensity = Callable[[np.ndarray], np.ndarray]
+
+
+class Chains(NamedTuple):
+    """The latest round of steps. Each round is the burn-in of the next, which is twice as long."""
+
+    states: np.ndarray  # (state, walker, parameter)
+    log_densities: np.ndarray  # (walker,), of the last states
+    stride: int  # steps between the states
+    steps: int  # of all rounds
+    mixture: Mixture  # for the next round
+
+    @property
+    def samples(self) -> np.ndarray:
+        return self.states.reshape(-1, self.states.shape[2])
 
 
 def run_chains(
-    log_density: Callable[[np.ndarray], np.ndarray],
+    log_density: LogDensity,
     mixture: Mixture,
     seed: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Samples (sample, parameter), and R̂ (parameter,) of the chains that they come from.
+    max_steps: int = MAX_STEPS,
+    checkpoint: Path | None = None,
+) -> tuple[Chains, np.ndarray]:
+    """Chains that have converged or used up `max_steps`, and their R̂ (parameter,).
 
     The ensemble moves follow curved valleys but rarely cross between peaks, so half of the
-    proposals come from `mixture`. It affects the speed, not the distribution.
+    proposals come from `mixture`. It affects the speed, not the distribution. The chains go on
+    from those in the file `checkpoint`, and update it.
     """
-    generator = np.random.RandomState(seed)
-    points = _first_points(log_density, mixture, generator)
-    state = emcee.State(points, random_state=generator.get_state())
-    for stride in STRIDES:
-        moves = [
-            (emcee.moves.MHMove(mixture.propose), 0.5),
-            (emcee.moves.DEMove(), 0.3),
-            (emcee.moves.StretchMove(), 0.2),
-        ]
-        sampler = emcee.EnsembleSampler(*points.shape, log_density, moves=moves, vectorize=True)
-        state = sampler.run_mcmc(state, KEPT, thin_by=stride, skip_initial_state_check=True)
-        chains = sampler.get_chain()
-        samples, disagreement = chains.reshape(-1, points.shape[1]), r_hat(chains)
-        if stride > STRIDES[0] and disagreement.max() < MAX_R_HAT:
+    chains = checkpoint and _resumed(checkpoint, log_density, mixture.centres.shape[1])
+    if not chains:
+        points = _first_points(log_density, mixture, np.random.RandomState(seed))
+        chains = _advance(Chains(points[None], np.zeros(0), 0, 0, mixture), 1, log_density, seed)
+    # The first round is only ever a burn-in.
+    while (disagreement := r_hat(chains.states)).max() >= MAX_R_HAT or chains.stride == 1:
+        stride = min(max(2 * chains.stride, 4), (max_steps - chains.steps) // KEPT)
+        if stride < max(chains.stride, 2):
             break
-        mixture = mixture.refitted(samples)
-    return samples, disagreement
+        if chains.steps > _QUIET_STEPS:
+            log.info(f"R-hat is {disagreement.max():.3f} after {chains.steps} steps. Going on.")
+        chains = _advance(chains, stride, log_density, seed)
+        if checkpoint:
+            with written_whole(checkpoint) as draft:
+                np.savez(draft, *chains[:-1], *vars(chains.mixture).values())
+    return chains, disagreement
+
+
+def _advance(chains: Chains, stride: int, log_density: LogDensity, seed: int) -> Chains:
+    moves = [
+        (emcee.moves.MHMove(chains.mixture.propose), 0.5),
+        (emcee.moves.DEMove(), 0.3),
+        (emcee.moves.StretchMove(), 0.2),
+    ]
+    points, generator = chains.states[-1], np.random.RandomState([seed, chains.steps])
+    sampler = emcee.EnsembleSampler(*points.shape, log_density, moves=moves, vectorize=True)
+    start = emcee.State(points, random_state=generator.get_state())
+    end = sampler.run_mcmc(start, KEPT, thin_by=stride, skip_initial_state_check=True)
+    mixture = chains.mixture.refitted(sampler.get_chain(flat=True))
+    return Chains(sampler.get_chain(), end.log_prob, stride, chains.steps + KEPT * stride, mixture)
+
+
+def _resumed(checkpoint: Path, log_density: LogDensity, size: int) -> Chains | None:
+    """The stored chains, unless they are damaged or sample another density."""
+    try:
+        with np.load(checkpoint) as stored:
+            states, densities, stride, steps, *mixture = stored.values()
+    except (FileNotFoundError, BadZipFile, EOFError, ValueError):
+        return None
+    if states.shape[2] != size or not np.allclose(log_density(states[-1]), densities, 0, 1e-4):
+        return None
+    return Chains(states, densities, int(stride), int(steps), Mixture(*mixture))
 
 
 def r_hat(chains: np.ndarray) -> np.ndarray:
@@ -62,13 +113,12 @@ def r_hat(chains: np.ndarray) -> np.ndarray:
 
 
 def _first_points(
-    log_density: Callable[[np.ndarray], np.ndarray],
-    mixture: Mixture,
-    generator: np.random.RandomState,
+    log_density: LogDensity, mixture: Mixture, generator: np.random.RandomState
 ) -> np.ndarray:
     """Draws of the mixture, chosen by their importance so that burn-in is short."""
     points = mixture.draw(20 * WALKERS, generator)
-    importance = log_density(points) - mixture.log_density(points)
+    densities = np.concatenate([log_density(part) for part in np.split(points, 20)])
+    importance = densities - mixture.log_density(points)
     order = np.argsort(-importance - generator.gumbel(size=len(points)))[:WALKERS]
     if not np.isfinite(importance[order]).all():
         raise InputError(

@@ -46,7 +46,7 @@ def highest_density_region(samples: np.ndarray, probability: float) -> list[Inte
     low, high = np.quantile(ordered, [tail, 1 - tail]).tolist()
     if low == high:
         return [(low, high)]
-    edges = np.quantile(ordered, np.linspace(0, 1, BINS + 1))
+    edges = np.quantile(_without_spikes(ordered), np.linspace(0, 1, BINS + 1))
     widths = np.diff(edges)
     # Bisect for the bin width at the threshold. The densest bin alone is too little.
     narrow, wide = widths[widths > 0].min(), widths.sum()
@@ -64,6 +64,12 @@ def highest_density_region(samples: np.ndarray, probability: float) -> list[Inte
         return [(low, high)]
     ends = edges[np.flatnonzero(np.diff(inside, prepend=False, append=False))].tolist()
     return list(zip(ends[::2], ends[1::2], strict=True))
+
+
+def _without_spikes(samples: np.ndarray) -> np.ndarray:
+    """A value that was drawn many times, as by a chain that stuck, is too rare to make a peak."""
+    values, counts = np.unique(samples, return_counts=True)
+    return values.repeat(np.minimum(counts, np.ceil(PIECE_COST / 4 * len(samples)).astype(int)))
 
 
 def _best_runs(gains: np.ndarray) -> np.ndarray:

@@ -36,6 +36,11 @@ class CoefficientLikelihood:
     def calculus(self) -> Calculus:
         return Calculus(self.shift)
 
+    @property
+    def is_finite(self) -> bool:
+        """False for a replica whose training diverged."""
+        return all(np.isfinite(a).all() for a in (self.shift.terms, self.precision, self.pull))
+
     def compressed(self) -> "CoefficientLikelihood":
         """The same function with one point for each monomial, if that makes fewer points."""
         terms = self.shift.terms

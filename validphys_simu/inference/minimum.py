@@ -38,13 +38,30 @@ def minimum(
     """
     objective = Objective(likelihood, priors, priors.mean if centres is None else centres)
     origin = priors.clip(np.zeros(len(priors.names)) if start is None else start)
-    if not priors.free.any():
+    if not (priors.free.any() and likelihood.is_finite):
         return origin
     if is_linear(likelihood, priors):
         origin = _least_squares(objective, origin)
         if not _breaks_constraints(priors, origin):
             return origin
     return local_minima(objective, origin)[0]
+
+
+def nearest_minimum(
+    likelihood: CoefficientLikelihood, priors: Priors, centres: np.ndarray, start: np.ndarray
+) -> np.ndarray:
+    """The minimum below `start`, by Newton's method; the global one where that needs no search."""
+    start = priors.clip(start)
+    if priors.free.sum() == 1 or (is_linear(likelihood, priors) and not priors.constraints):
+        return minimum(likelihood, priors, centres, start)
+    objective, widths = (
+        Objective(likelihood, priors, centres),
+        axis_widths(likelihood, priors, start),
+    )
+    found = descend(objective, start[None], widths)[0]
+    if _breaks_constraints(priors, found):
+        return descend_with_hinges(objective, start, widths)
+    return found
 
 
 def excess(
@@ -58,8 +75,7 @@ def excess(
     For a linear model this is the squared distance in σ. It is infinite for a failed replica.
     """
     coefficients = np.asarray(coefficients, dtype=float)
-    arrays = (coefficients, likelihood.pull, likelihood.shift.terms)
-    if not all(np.isfinite(array).all() for array in arrays):
+    if not (np.isfinite(coefficients).all() and likelihood.is_finite):
         return np.inf
     objective = Objective(likelihood, priors, priors.mean if centres is None else centres)
     best = minimum(likelihood, priors, centres, start=coefficients)

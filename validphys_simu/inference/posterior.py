@@ -1,5 +1,6 @@
 """The Bayesian posterior of the coefficients: exp(−(χ² + penalty)/2), inside ranges and vetoes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pandas as pd
 from scipy import special, stats
 
 from validphys_simu.errors import InputError
-from validphys_simu.inference.chains import KEPT, MAX_R_HAT, WALKERS, run_chains
+from validphys_simu.inference.chains import KEPT, MAX_R_HAT, MAX_STEPS, WALKERS, run_chains
 from validphys_simu.inference.directions import find_directions
 from validphys_simu.inference.likelihood import CoefficientLikelihood
 from validphys_simu.inference.metric import axis_widths, information, principal_axes
@@ -25,6 +26,10 @@ FLAT_WIDTH = 1e4  # in σ: the prior that stands in for no prior along a flat di
 VETO_STRENGTH = 1e15
 THOROUGHNESS, MAX_PEAKS = 4, 32
 NEGLIGIBLE = 50.0  # χ² above the best peak
+# A Gaussian whose χ² is this close, as a standard deviation, has its mean within σ/20.
+_AS_GAUSSIAN = 0.1
+
+Chi2 = Callable[[np.ndarray], np.ndarray]  # (sample, parameter) → (sample,)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,31 +38,45 @@ class Posterior:
     problems: list[str]  # failed convergence checks; the samples are unreliable if there is any
 
 
-def sample_posterior(likelihood: CoefficientLikelihood, priors: Priors, seed: int = 0) -> Posterior:
+def sample_posterior(
+    likelihood: CoefficientLikelihood,
+    priors: Priors,
+    seed: int = 0,
+    exact: Chi2 | None = None,
+    max_steps: int = MAX_STEPS,
+    checkpoint: Path | None = None,
+) -> Posterior:
     """Samples for the likelihood of the central data, whose covariance includes the PDFs'.
 
     Priors are flat unless the runcard says otherwise. Along a flat direction the samples spread
-    over thousands of σ, which stands for no bound.
+    over thousands of σ, which stands for no bound. Given `exact`, that χ² is sampled, and
+    `likelihood` only guides the chains. These stop at `max_steps`, and are kept in `checkpoint`.
     """
     priors = _proper(likelihood, priors)
     best, free = minimum(likelihood, priors), priors.free
-    samples, problems = np.tile(best, (SAMPLES, 1)), []
+    samples = np.tile(best, (SAMPLES, 1))
     if not free.any():
-        pass
-    elif is_linear(likelihood, priors) and not priors.limited.any() and not priors.constraints:
+        return Posterior(pd.DataFrame(samples, columns=priors.names), [])
+    if is_linear(likelihood, priors) and not priors.limited.any() and not priors.constraints:
         root = _covariance_root(information(likelihood, priors, best)[np.ix_(free, free)])
         # Quasi-random, so that the quantiles carry almost no sampling noise.
         normal = stats.qmc.MultivariateNormalQMC(np.zeros(len(root)), seed=seed).random(SAMPLES)
         samples[:, free] += normal @ root.T
-    else:
-        samples[:, free], r_hats = _sampled(Objective(likelihood, priors, priors.mean), best, seed)
+        probes = samples[:WALKERS]
+        if not exact or np.std(exact(probes) - likelihood(probes)) < _AS_GAUSSIAN:
+            return Posterior(pd.DataFrame(samples, columns=priors.names), [])
+
+    coefficients, log_density = _unbounded(likelihood, exact or likelihood, priors, best)
+    peaks = _peaks(Objective(likelihood, priors, priors.mean), best)
+    chains, r_hats = run_chains(log_density, peaks, seed, max_steps, checkpoint)
+    problems = []
+    if unsettled := np.array(priors.names)[free][~(r_hats < MAX_R_HAT)].tolist():
         problems = [
-            f"The chains for {name} have not converged (R-hat {value:.3f}, above {MAX_R_HAT}). "
-            "If the data leave it unbounded, give it a range or a prior."
-            for name, value in zip(np.array(priors.names)[free], r_hats, strict=True)
-            if not value < MAX_R_HAT
+            f"The chains for {', '.join(unsettled)} have not converged in {chains.steps} steps"
+            f" (R-hat up to {r_hats.max():.3f}, above {MAX_R_HAT}). Give a range or a prior to any"
+            " parameter that the data leave unbounded."
         ]
-    return Posterior(pd.DataFrame(samples, columns=priors.names), problems)
+    return Posterior(pd.DataFrame(coefficients(chains.samples), columns=priors.names), problems)
 
 
 def write_posterior(samples: pd.DataFrame, fit_folder: Path) -> None:
@@ -102,15 +121,17 @@ def _covariance_root(matrix: np.ndarray) -> np.ndarray:
     return units[:, None] * np.linalg.cholesky(covariance)
 
 
-def _sampled(objective: Objective, best: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """The free parameters' samples and R̂.
+def _unbounded(
+    likelihood: CoefficientLikelihood, chi2: Chi2, priors: Priors, best: np.ndarray
+) -> tuple[Callable[[np.ndarray], np.ndarray], Callable[[np.ndarray], np.ndarray]]:
+    """The coefficients and the log of the density, as functions of the chains' variables.
 
     Chains mix slowly between many hard walls. So they run in unbounded variables x, which
-    equal the coefficients except within about σ of a limit, where c(x) flattens out.
+    equal the free coefficients except within about σ of a limit, where c(x) flattens out.
     """
-    priors, free = objective.priors, objective.priors.free
+    free = priors.free
     low, high = priors.low[free], priors.high[free]
-    softness = axis_widths(objective.likelihood, priors, best)[free] / 4
+    softness = axis_widths(likelihood, priors, best)[free] / 4
 
     def coefficients(x: np.ndarray) -> np.ndarray:
         below, above = np.logaddexp(0, [(low - x) / softness, (x - high) / softness])
@@ -121,10 +142,10 @@ def _sampled(objective: Objective, best: np.ndarray, seed: int) -> tuple[np.ndar
     def log_density(x: np.ndarray) -> np.ndarray:
         points = coefficients(x)
         log_jacobian = special.log_expit([(x - low) / softness, (high - x) / softness]).sum((0, 2))
-        return np.where(priors.vetoed(points), -np.inf, log_jacobian - objective(points) / 2)
+        total = chi2(points) + priors.penalty(points, priors.mean)
+        return np.where(priors.vetoed(points), -np.inf, log_jacobian - total / 2)
 
-    samples, r_hats = run_chains(log_density, _peaks(objective, best), seed)
-    return coefficients(samples)[:, free], r_hats
+    return coefficients, log_density
 
 
 def _peaks(objective: Objective, best: np.ndarray) -> Mixture:

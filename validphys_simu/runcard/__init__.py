@@ -12,12 +12,14 @@ from validphys_simu.runcard.translation import setting, translate
 from validphys_simu.textfiles import read_text, yaml_values
 
 __all__ = [
+    "DEFAULT_SOLVER",
     "constraints_of",
     "injected_by",
     "parameters_of",
     "read_fit_card",
     "read_stored_card",
     "setting",
+    "solver_of",
     "theories_of",
     "variant_of",
 ]
@@ -25,6 +27,7 @@ __all__ = [
 log = logging.getLogger(__name__)
 
 MAX_CARD_MEGABYTES = 2
+DEFAULT_SOLVER = "exact"
 
 
 def read_fit_card(path: Path | str) -> dict[str, Any]:
@@ -63,6 +66,10 @@ def examine_card(path: Path, place: rules.Place) -> dict[str, Any]:
 
 def parameters_of(card: dict[str, Any]) -> tuple[Parameter, ...]:
     return parameter_keys.build_parameters(card.get("simu_parameters"))
+
+
+def solver_of(card: dict[str, Any]) -> str:
+    return str(card.get("simu_solver", DEFAULT_SOLVER))
 
 
 def injected_by(card: dict[str, Any]) -> tuple[Parameter, ...]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from validphys.pdfbases import fitbasis_to_NN31IC
 
+from validphys_simu.runcard import solver_of
 from validphys_simu.runcard.rules import Place
 from validphys_simu.runcard.translation import setting
 
@@ -27,6 +28,12 @@ _NETWORK = (
     "stopping_patience",
 )
 _TOP_LEVEL_ONLY = ("trvlseed", "nnseed", "mcseed", "save", "load", "genrep", "parameters")
+_TRAINING_ONLY = (
+    "analytic_check",
+    "analytic_initialisation_pdf",
+    "automatic_scale_choice",
+    "bsm_initialisation_seed",
+)
 # Besides `clipnorm`. Optimisers that are not listed take `learning_rate`.
 OPTIMISER_OPTIONS = {
     "Adagrad": (),
@@ -43,6 +50,7 @@ def check_consistency(card: dict[str, Any], place: Place) -> None:
     _check_datasets(card, place)
     _check_starting_pdf(card, place)
     _check_injections(card, place)
+    _check_solver(card, place)
 
 
 def _require(path: str, present: bool, place: Place) -> None:
@@ -119,6 +127,19 @@ def _check_datasets(card: dict[str, Any], place: Place) -> None:
         for key in ("analytic_check", "automatic_scale_choice", "analytic_initialisation_pdf"):
             if card.get(key):
                 place.note(f"'{key}' has no effect without 'simu_parameters'.")
+
+
+def _check_solver(card: dict[str, Any], place: Place) -> None:
+    if not (entries := card.get("simu_parameters")) or solver_of(card) == "gradient":
+        return
+    free = [entry for entry in entries if "fixed" not in entry]
+    idle = [key for key in ("scale", "initialisation") if any(key in entry for entry in free)]
+    idle += [key for key in _TRAINING_ONLY if card.get(key)]
+    if idle:
+        place.note(
+            f"The parameters are solved for and not trained, so {', '.join(map(repr, idle))} can"
+            " have no effect. 'simu_solver: gradient' trains them, as SIMUnet does."
+        )
 
 
 def _check_starting_pdf(card: dict[str, Any], place: Place) -> None:

@@ -121,6 +121,7 @@ dataset_entry = mapping(
 SIMU_KEYS = {
     "simu_parameters": parameter_keys.parameter_list,
     "simu_order": parameter_keys.order,
+    "simu_solver": one_of("exact", "gradient"),
     "simu_constraints": parameter_keys.constraint_list,
     "simu_injection": injection_list,
     "simu_cluster": cluster_section,

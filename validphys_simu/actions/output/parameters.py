@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from validphys_simu.actions.output.text import figure_label, figure_text, times_factor
+from validphys_simu.errors import SimuError
 from validphys_simu.fits import StoredFit
 from validphys_simu.inference.summary import power_of_ten
 from validphys_simu.parameters import Parameter
@@ -33,7 +34,14 @@ class ShownFit:
     @property
     def samples(self) -> pd.DataFrame:
         """What the bounds come from, as (sample, parameter)."""
-        return self.stored.posterior if self.method == "posterior" else self.stored.replicas
+        if self.method == "replicas":
+            return self.stored.replicas
+        if self.stored.posterior is None:
+            raise SimuError(
+                f"{self.stored.folder} has no posterior to show. "
+                f"{' '.join(self.stored.posterior_problems)} Go on with `simufit run`."
+            )
+        return self.stored.posterior
 
     @cached_property
     def free(self) -> list[str]:

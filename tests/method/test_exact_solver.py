@@ -1,0 +1,138 @@
+"""The default solver, against least squares and a direct search on the model's predictions."""
+
+import shutil
+
+import numpy as np
+import pytest
+from method.studies import (
+    ATLAS_7,
+    ATLAS_8,
+    card_of,
+    covariance,
+    pseudodata,
+    simufit,
+    stock_predictions,
+    whitened,
+)
+from scipy import linalg, optimize
+
+from n3fit_simu import run, steps
+from n3fit_simu.batched.training import Trainer
+from n3fit_simu.host_losses import blinded_dictionaries
+from validphys_simu.fits import StoredFit
+from validphys_simu.record import read_record, update_record
+
+W_AND_Y = [{"name": "W"}, {"name": "Y"}]
+BRIEF = {"epochs": 100, "stopping_patience": 1.0, "positivity": {"threshold": 1e9}}
+
+
+def card_from(source, folder, **keys):
+    """It starts from fitted PDFs, so that a hundred epochs give a fit."""
+    keys = {"simu_parameters": W_AND_Y, "load_weights_from_fit": str(source)} | keys
+    return card_of(folder, "a", BRIEF, {"W": 4e-3}, **keys)
+
+
+@pytest.fixture(scope="module", params=["batched", "host"])
+def linear(request, source, tmp_path_factory):
+    card = card_from(source, tmp_path_factory.mktemp("exact"))
+    run.deliver(card, card.with_suffix(""), 3, request.param)
+    return StoredFit(card.with_suffix(""))
+
+
+def test_each_replica_ends_at_the_optimum_for_all_its_pseudodata(linear):
+    sm, covmat = stock_predictions(linear, linear.folder), covariance(linear)
+    for (member, values), folder in zip(
+        linear.replicas.iterrows(), linear.replica_folders, strict=True
+    ):
+        number = int(folder.resolve().name.removeprefix("replica_"))
+        data = pseudodata(linear, number, "pseudodata_table")
+        design, target = whitened(data, sm[member], covmat, "WY")
+        # In σ. The set's grid gives the PDF only to about 1e-4.
+        assert np.linalg.norm(design @ (values - np.linalg.lstsq(design, target)[0])) < 0.02
+        validation = pseudodata(linear, number, "validation_pseudodata").index.unique(0)
+        assert len(validation) > 3 and not {ATLAS_7, ATLAS_8} & set(validation)
+
+
+def test_a_linear_fit_needs_no_second_fit_for_its_posterior(linear):
+    assert run.add_posterior(linear.folder, 3) == []
+    assert not list(linear.folder.glob("*_blind"))
+    posterior = StoredFit(linear.folder).posterior
+    assert abs(posterior.mean() - linear.truth).lt(3 * posterior.std()).all()
+
+
+def test_replicas_of_the_other_solver_are_not_added_to(linear, tmp_path, capfd):
+    folder = shutil.copytree(linear.folder, tmp_path / "a", symlinks=True)
+    assert read_record(folder)["solver"] == "exact"
+    update_record(folder, solver="gradient")
+    assert simufit("fit", linear.folder.with_suffix(".yml"), 5, "-o", folder) == 2
+    assert "'simu_solver: gradient'" in capfd.readouterr().err
+
+
+def test_the_keys_of_training_are_named_as_idle(tmp_path, capfd):
+    card = card_of(tmp_path, "a", simu_parameters=[{"name": "W", "scale": 1e4}])
+    assert simufit("check", card) == 0
+    assert "'scale' can have no effect" in "".join(capfd.readouterr())
+
+
+@pytest.mark.parametrize(
+    ("keys", "tolerance"),
+    [
+        ({}, 1e-3),
+        ({"diagonal_basis": True}, 1e-3),
+        ({"simu_parameters": [{"name": "W", "prior": {"mean": 0, "std_dev": 1e-3}}]}, 1e-3),
+        ({"simu_parameters": [{"name": "W", "range": [-1, 0]}, {"name": "Y"}]}, 1e-3),
+        # The step is Newton's, and so exact only at linear order.
+        ({"simu_order": 2}, 0.05),
+    ],
+    ids=["linear", "eigenmodes", "prior", "range", "quadratic"],
+)
+def test_between_solutions_the_loss_is_still_minimised_over_the_coefficients(
+    tmp_path, source, keys, tolerance
+):
+    card = card_from(source, tmp_path, **keys)
+    steps.set_up(card, tmp_path / "a")
+    builder = steps.provide("simu_builder", card, tmp_path / "a", [1])
+    draws, model = builder.measurements.draw([1]), builder.exact_model
+    weights, inputs = builder.replicas(draws, builder.measurements.split(draws))
+    trainer = Trainer(model, builder.problem.optimiser, builder.stopping, "float64")
+    state = trainer.start(weights).state
+    state = state._replace(point=state.point._replace(step=np.array([100])))
+    solved, response = builder.coefficients.tracker(model, state, inputs)
+    n_weights, priors = model.network.n_weights, builder.coefficients.priors
+    solved[:, :n_weights] *= 1 + np.random.default_rng(0).normal(0, 1e-3, n_weights)
+
+    def loss(values, inputs=inputs):
+        at = np.hstack([solved[:, :n_weights], values[None] * 1e-3])
+        return model.objective(at, inputs, np.zeros(1, int))[1].training[0]
+
+    held, limits = solved[0, n_weights:] * 1e3, optimize.Bounds(1e3 * priors.low, 1e3 * priors.high)
+    lowest = optimize.minimize(loss, held, method="SLSQP", bounds=limits, tol=1e-10).fun
+    assert loss(held) - lowest > 0.01
+    missed = loss(held, inputs._replace(response=response)) - lowest
+    assert abs(missed) < tolerance * (loss(held) - lowest)
+
+
+@pytest.mark.parametrize("diagonal", [False, True], ids=["points", "eigenmodes"])
+def test_the_host_trains_on_the_chi2_minimised_over_the_coefficients(tmp_path, diagonal):
+    card = card_of(tmp_path, "a", simu_parameters=W_AND_Y, diagonal_basis=diagonal)
+    steps.set_up(card, tmp_path / "a")
+    host = steps.provide("simu_host_fit", card, tmp_path / "a", [1, 2], "host")
+    measured = host.coefficients.measurements
+    draws, t0 = measured.draw([1, 2]), measured.t0_predictions
+    given = [host.replica_inputs[number][0] for number in (1, 2)]
+    rotation = measured.eigenmodes.rotation.toarray() if diagonal else np.eye(len(t0))
+    covmat = rotation @ linalg.block_diag(*(g.covariance for g in measured.groups)) @ rotation.T
+    ends = np.cumsum([len(group.central) for group in measured.groups])[:-1]
+
+    blinded = blinded_dictionaries(given, host.coefficients, draws)
+    for groups, data, (mask, _) in zip(blinded, draws.data, draws.masks, strict=True):
+        found = 0
+        for group, predictions in zip(groups, np.split(rotation @ t0, ends), strict=True):
+            residuals = group["expdata"][0] - predictions[group["trmask"]]
+            found += residuals @ group["invcovmat"] @ residuals
+        root = np.linalg.cholesky(covmat[np.ix_(mask, mask)])
+        design, target = (
+            np.linalg.solve(root, (rotation @ vectors.T)[mask])
+            for vectors in (measured.kfactor.terms * t0, data - t0)
+        )
+        assert found == pytest.approx(np.linalg.lstsq(design, target)[1][0], abs=0.01)
