@@ -10,6 +10,7 @@ _EXPORTS = {
     "bundled_folders": "projections.output",
     "contents": "datasets",
     "evolve_fit": "evolve",
+    "evolve_replicas": "evolve",
     "is_built": "folder",
     "is_builtin": "settings",
     "project": "projections.output",

@@ -53,7 +53,7 @@ class Evolution:
         hoppet.StartExtended(
             y_max, step, settings.Q0, Q_MAX, step / 2, _LOOPS, -6, hoppet.factscheme_MSbar
         )
-        hoppet.PreEvolve(alphas, settings.Z_MASS, _LOOPS, 1.0, settings.Q0)
+        self.set_alphas(alphas)
         hoppet.StartStrFctExtended(
             _LOOPS, -5, hoppet.scale_choice_Q, 0.0, True, *self._boson_masses()
         )
@@ -65,6 +65,10 @@ class Evolution:
     def _boson_masses() -> tuple[float, float]:
         # hoppet takes the weak mixing angle from the ratio of the masses, and uses nothing else.
         return settings.Z_MASS * (1 - settings.SIN2_EFFECTIVE) ** 0.5, settings.Z_MASS
+
+    def set_alphas(self, alphas: float) -> None:
+        """Use this αs(MZ) from the next `start` on."""
+        self._hoppet.PreEvolve(alphas, settings.Z_MASS, _LOOPS, 1.0, settings.Q0)
 
     def start(self, xf: np.ndarray) -> None:
         """Evolve (input x, input flavour)."""

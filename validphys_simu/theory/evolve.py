@@ -1,8 +1,10 @@
 """Evolves PDFs from Q0 into LHAPDF grids."""
 
-from collections.abc import Sequence
+import statistics
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import orjson
@@ -11,6 +13,7 @@ import yaml
 from validphys_simu.errors import InputError
 from validphys_simu.files import written_whole
 from validphys_simu.theory import settings
+from validphys_simu.theory.couplings import metadata_text
 from validphys_simu.theory.dglap import Evolution, hoppet_version
 from validphys_simu.theory.grids import Q_MAX, q_nodes, stretched
 from validphys_simu.theory.isolation import isolated
@@ -18,6 +21,8 @@ from validphys_simu.theory.isolation import isolated
 # The exportgrid's names for `INPUT_PIDS`.
 INPUT_LABELS = ("CBAR", "SBAR", "UBAR", "DBAR", "GLUON", "D", "U", "S", "C")
 _FILE_PIDS = [22, -6, -5, -4, -3, -2, -1, 21, 1, 2, 3, 4, 5, 6]
+# postfit puts the number of members in place of this word.
+_UNCOUNTED = "REPLACE_NREP"
 _Q_BLOCKS = (
     q_nodes(settings.Q0, settings.BOTTOM_MASS, 12),
     q_nodes(settings.BOTTOM_MASS, Q_MAX, 38),
@@ -36,6 +41,15 @@ class InitialPDF:
         from scipy.interpolate import CubicSpline
 
         return CubicSpline(stretched(self.x_nodes), self.values)(stretched(x))
+
+
+class Member(NamedTuple):
+    """A member of an LHAPDF set, to be evolved and written."""
+
+    path: Path
+    header: str
+    pdf: InitialPDF
+    alphas: float | None = None  # αs(MZ), if it is not the set's
 
 
 def read_exportgrid(path: Path) -> InitialPDF:
@@ -69,33 +83,41 @@ def evolve_fit(fit_folder: Path | str, theoryid: str = settings.DEFAULT_ID) -> N
     """Write `nnfit/NAME.info`, and `NAME.dat` for each replica that lacks it."""
     hoppet_version()
     exportgrids = fit_exportgrids(Path(fit_folder))
-    members = [
-        (
-            path.with_suffix(".dat"),
-            f"PdfType: replica\nFromMCReplica: {path.parent.name.removeprefix('replica_')}",
-            read_exportgrid(path),
-        )
-        for path in exportgrids
-        if not path.with_suffix(".dat").exists()
-    ]
+    grids = [path.with_suffix(".dat") for path in exportgrids]
+    members = [_replica(grid) for grid in grids if not grid.exists()]
     first = exportgrids[0]
     info = first.parents[1] / first.with_suffix(".info").name
     if members or not info.exists():
         x_nodes = read_exportgrid(first).x_nodes
-        # postfit puts the number of members in place of this word.
-        isolated(write_set, settings.alphas_of(theoryid), x_nodes, members, info, "REPLACE_NREP")
+        isolated(write_set, settings.alphas_of(theoryid), x_nodes, members, info, _UNCOUNTED)
+
+
+def evolve_replicas(alphas: Mapping[Path, float], info: Path) -> None:
+    """Write the info file, and each `NAME.dat` at its own αs(MZ) from the exportgrid beside it."""
+    hoppet_version()
+    members = [_replica(grid, own) for grid, own in alphas.items()]
+    mean = statistics.fmean(alphas.values())
+    isolated(write_set, mean, members[0].pdf.x_nodes, members, info, _UNCOUNTED)
+
+
+def _replica(grid: Path, alphas: float | None = None) -> Member:
+    header = f"PdfType: replica\nFromMCReplica: {grid.parent.name.removeprefix('replica_')}"
+    return Member(grid, header, read_exportgrid(grid.with_suffix(".exportgrid")), alphas)
 
 
 def write_set(
-    alphas: float,
-    x_nodes: np.ndarray,
-    members: Sequence[tuple[Path, str, InitialPDF]],
-    info: Path,
-    n_members: int | str,
+    alphas: float, x_nodes: np.ndarray, members: Sequence[Member], info: Path, n_members: int | str
 ) -> None:
-    """Write the info file, and each member's (path, header, PDF). Use through `isolated`."""
+    """Write the info file and the members. Use through `isolated`.
+
+    Either every member has its own αs, or none has.
+    """
     evolution = Evolution(alphas, x_nodes[0])
-    for path, header, pdf in members:
+    description = _info(x_nodes) | _coupling(alphas, evolution) | {"NumMembers": n_members}
+    for path, header, pdf, own_alphas in members:
+        if own_alphas is not None:
+            evolution.set_alphas(own_alphas)
+            header += "\n" + metadata_text(_coupling(own_alphas, evolution)).rstrip()
         # A failed replica keeps its NaNs, so that postfit finds it and vetoes it.
         finite = np.isfinite(pdf.values).all()
         shape = (len(evolution.input_x), len(INPUT_LABELS))
@@ -107,9 +129,8 @@ def write_set(
             text += [*map(_as_text, (x_nodes, block, np.array(_FILE_PIDS), rows)), b"---"]
         with written_whole(path) as draft:
             draft.write_bytes(b"\n".join([*text, b""]))
-    description = _info(alphas, x_nodes, evolution.alphas(_Q_BLOCKS)) | {"NumMembers": n_members}
     with written_whole(info) as draft:
-        draft.write_text(yaml.safe_dump(description, default_flow_style=None, width=1_000_000))
+        draft.write_text(metadata_text(description))
 
 
 def _as_text(array: np.ndarray) -> bytes:
@@ -118,7 +139,15 @@ def _as_text(array: np.ndarray) -> bytes:
     return text.strip(b"[]").replace(b"],[", b"\n").replace(b",", b" ").replace(b"null", b"nan")
 
 
-def _info(alphas: float, x_nodes: np.ndarray, alphas_values: np.ndarray) -> dict[str, object]:
+def _coupling(alphas: float, evolution: Evolution) -> dict[str, object]:
+    return {
+        "AlphaS_MZ": alphas,
+        "AlphaS_Qs": np.concatenate(_Q_BLOCKS).tolist(),
+        "AlphaS_Vals": evolution.alphas(_Q_BLOCKS).tolist(),
+    }
+
+
+def _info(x_nodes: np.ndarray) -> dict[str, object]:
     return {
         "SetDesc": f"Evolved from {settings.Q0} GeV with the built-in theory of n3fit-simu",
         "SetIndex": 0,
@@ -143,9 +172,6 @@ def _info(alphas: float, x_nodes: np.ndarray, alphas_values: np.ndarray) -> dict
         "MCharm": settings.CHARM_MASS,
         "MBottom": settings.BOTTOM_MASS,
         "MTop": settings.TOP_MASS,
-        "AlphaS_MZ": alphas,
         "AlphaS_OrderQCD": 2,
         "AlphaS_Type": "ipol",
-        "AlphaS_Qs": np.concatenate(_Q_BLOCKS).tolist(),
-        "AlphaS_Vals": alphas_values.tolist(),
     }

@@ -23,7 +23,7 @@ def t0_folder() -> Path:
 
     def build(parent: Path) -> None:
         pdf, folder = t0_pdf(), parent / T0_SET
-        members = [(folder / f"{T0_SET}_0000.dat", "PdfType: central", pdf)]
+        members = [evolve.Member(folder / f"{T0_SET}_0000.dat", "PdfType: central", pdf)]
         info = folder / f"{T0_SET}.info"
         isolated(evolve.write_set, settings.DEFAULT_ALPHAS, pdf.x_nodes, members, info, 1)
 
