@@ -140,4 +140,5 @@ def simu_writer(
         [parameter.name for parameter in simu_parameters or ()],
         namespace if savepseudodata else None,
         save,
+        copies_grids=not any(parameter.theories for parameter in simu_parameters or ()),
     )

@@ -1,5 +1,6 @@
 """The host's postfit, and how many replicas it would accept."""
 
+import itertools
 import json
 import shutil
 import subprocess
@@ -13,23 +14,33 @@ from validphys.fitdata import load_fitinfo
 
 from n3fit_simu.folders import replica_folder, summary_file
 from validphys_simu.errors import SimuError
+from validphys_simu.theory import couplings
 
 
 def vetoes(folder: Path, replicas: Sequence[int]) -> Counter[str]:
     """How many of these replicas postfit would reject, by the first reason for each."""
     summaries = [json.loads(summary_file(folder, number).read_text()) for number in replicas]
+    passes = _verdicts(folder, replicas)
+    return Counter(
+        summary.get("simu", {}).get("veto") or next(t for t, ok in passes.items() if not ok[index])
+        for index, summary in enumerate(summaries)
+        if not passes["Total"][index]
+    )
+
+
+def passing(folder: Path, replicas: Sequence[int]) -> list[int]:
+    """Return those of these replicas that postfit would not reject."""
+    return list(itertools.compress(replicas, _verdicts(folder, replicas)["Total"]))
+
+
+def _verdicts(folder: Path, replicas: Sequence[int]) -> dict[str, Sequence[bool]]:
     infos = [load_fitinfo(replica_folder(folder, number), folder.name) for number in replicas]
     thresholds = (
         fitveto.NSIGMA_DISCARD_CHI2,
         fitveto.NSIGMA_DISCARD_ARCLENGTH,
         fitveto.INTEG_THRESHOLD,
     )
-    passes = fitveto.determine_vetoes(infos, *thresholds)
-    return Counter(
-        summary.get("simu", {}).get("veto") or next(t for t, ok in passes.items() if not ok[index])
-        for index, summary in enumerate(summaries)
-        if not passes["Total"][index]
-    )
+    return fitveto.determine_vetoes(infos, *thresholds)
 
 
 def run_postfit(folder: Path, n_replicas: int) -> None:
@@ -41,3 +52,7 @@ def run_postfit(folder: Path, n_replicas: int) -> None:
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         raise SimuError(f"postfit failed on {folder}:\n{done.stderr}")
+    info = folder / "postfit" / folder.name / f"{folder.name}.info"
+    if couplings.has_own_couplings(info):
+        members = [info.with_name(f"{folder.name}_{n:04d}.dat") for n in range(1, n_replicas + 1)]
+        couplings.write_mean_coupling(info, members, f"the set's {n_replicas} replicas")

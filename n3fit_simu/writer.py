@@ -4,7 +4,7 @@ import csv
 import json
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +57,8 @@ class Writer:
     parameter_names: list[str]
     pseudodata_prefix: str | None  # None without `savepseudodata`
     weights_name: str | None
+    # With a parameter inside the tables, a frozen PDF is held at Q0 only, and is evolved anew.
+    copies_grids: bool = field(default=True, kw_only=True)
 
     def write(self, batch: FittedBatch) -> None:
         """Each replica's folder appears whole or not at all."""
@@ -82,7 +84,7 @@ class Writer:
                     self._write_pseudodata(folder, batch.draws, index)
                 if self.weights_name and replica.save_weights:
                     replica.save_weights(folder / self.weights_name)
-                if replica.evolved_grid:
+                if self.copies_grids and replica.evolved_grid:
                     shutil.copyfile(replica.evolved_grid, folder / f"{name}.dat")
                 # An unfinished stock n3fit may have left its pseudodata here.
                 shutil.rmtree(target, ignore_errors=True)

@@ -64,7 +64,7 @@ class StoredFit:
         if not self.replica_folders:
             raise MissingResource(f"{self.folder} has no replicas yet. Run `simufit fit` first.")
         names = [parameter.name for parameter in self.parameters]
-        rows = [_read_coefficients(folder, names) for folder in self.replica_folders]
+        rows = [read_coefficients(folder, names) for folder in self.replica_folders]
         index = pd.RangeIndex(1, len(rows) + 1, name="replica")
         return pd.DataFrame(rows, index=index, columns=names, dtype=float)
 
@@ -197,7 +197,7 @@ def _numbered(parent: Path) -> dict[int, Path]:
     return dict(sorted((int(k), path) for k, path in numbers.items() if k.isdecimal() and int(k)))
 
 
-def _read_coefficients(replica_folder: Path, names: list[str]) -> list[float]:
+def read_coefficients(replica_folder: Path, names: list[str]) -> list[float]:
     table, weights = (replica_folder / name for name in COEFFICIENT_FILES)
     if table.exists():
         path, stored = table, _read_table(table)
