@@ -12,7 +12,7 @@ import numpy as np
 import yaml
 
 from validphys_simu.errors import InputError
-from validphys_simu.files import written_whole
+from validphys_simu.theory.set_files import set_file
 
 _KEYS = ("AlphaS_MZ", "AlphaS_Qs", "AlphaS_Vals")
 _NOTE = "Each replica is evolved with its own fitted alpha_s, which its header holds."
@@ -55,5 +55,5 @@ def write_mean_coupling(info: Path, members: Sequence[Path], which: str) -> None
         keys[key] = np.mean([coupling[key] for coupling in couplings], axis=0).tolist()
     origin = keys["SetDesc"].partition(_NOTE)[0].rstrip(". ")
     keys["SetDesc"] = f"{origin}. {_NOTE} That of the set and of member 0 is the mean of {which}."
-    with written_whole(info) as draft:
+    with set_file(info) as draft:
         draft.write_text(metadata_text(keys))

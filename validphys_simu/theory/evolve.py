@@ -11,12 +11,12 @@ import orjson
 import yaml
 
 from validphys_simu.errors import InputError
-from validphys_simu.files import written_whole
 from validphys_simu.theory import settings
 from validphys_simu.theory.couplings import metadata_text
 from validphys_simu.theory.dglap import Evolution, hoppet_version
 from validphys_simu.theory.grids import Q_MAX, q_nodes, stretched
 from validphys_simu.theory.isolation import isolated
+from validphys_simu.theory.set_files import set_file
 
 # The exportgrid's names for `INPUT_PIDS`.
 INPUT_LABELS = ("CBAR", "SBAR", "UBAR", "DBAR", "GLUON", "D", "U", "S", "C")
@@ -127,9 +127,9 @@ def write_set(
             values = evolution.pdfs(x_nodes, [block]).swapaxes(0, 1).astype(np.float32)
             rows = np.pad(values, [(0, 0), (0, 0), (2, 1)]).reshape(-1, len(_FILE_PIDS))
             text += [*map(_as_text, (x_nodes, block, np.array(_FILE_PIDS), rows)), b"---"]
-        with written_whole(path) as draft:
+        with set_file(path) as draft:
             draft.write_bytes(b"\n".join([*text, b""]))
-    with written_whole(info) as draft:
+    with set_file(info) as draft:
         draft.write_text(metadata_text(description))
 
 

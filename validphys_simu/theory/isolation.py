@@ -4,37 +4,48 @@ import os
 import pickle
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
 from validphys_simu.errors import SimuError
 
 Result = TypeVar("Result")
 
-_CHILD = """
-import pathlib, pickle, sys
+# The outcome follows this mark in the child's output. A file would fail when the disk is full.
+_MARK = b"\0outcome\0"
+_CHILD = f"""
+import pickle, sys
+from validphys_simu.errors import SimuError
 function, arguments = pickle.load(sys.stdin.buffer)
-pathlib.Path(sys.argv[1]).write_bytes(pickle.dumps(function(*arguments)))
+try:
+    outcome = function(*arguments)
+except SimuError as error:
+    outcome = error
+with open(sys.stdout.fileno(), "wb", closefd=False) as stream:
+    stream.write({_MARK!r} + pickle.dumps(outcome))
 """
 
 
 def isolated(function: Callable[..., Result], *arguments: Any) -> Result:
-    """`function(*arguments)`. What it prints is shown only if it fails."""
+    """Return `function(*arguments)`, or raise the `SimuError` that it raises.
+
+    What it prints is shown only if it fails in another way.
+    """
     # Not multiprocessing, which runs the user's script again and is barred in Dask's workers.
-    with tempfile.TemporaryDirectory() as scratch:
-        result = Path(scratch) / "result"
-        child = subprocess.run(
-            [sys.executable, "-P", "-c", _CHILD, result],
-            input=pickle.dumps((function, arguments)),
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"},
-        )
-        # Fortran's STOP exits with status 0, but leaves no result.
-        if child.returncode or not result.exists():
-            last_lines = "\n".join(child.stdout.decode(errors="replace").splitlines()[-10:])
-            raise SimuError(f"The built-in theory failed in {function.__name__}:\n{last_lines}")
-        value: Result = pickle.loads(result.read_bytes())
-        return value
+    child = subprocess.run(
+        [sys.executable, "-P", "-c", _CHILD],
+        input=pickle.dumps((function, arguments)),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"},
+    )
+    printed, _, pickled = child.stdout.partition(_MARK)
+    # Fortran's STOP exits with status 0, but leaves no outcome.
+    if child.returncode or not pickled:
+        last_lines = "\n".join(printed.decode(errors="replace").splitlines()[-10:])
+        raise SimuError(f"The built-in theory failed in {function.__name__}:\n{last_lines}")
+    # pickle ignores what follows it, which is the output that Fortran flushes on exit.
+    outcome: Result | SimuError = pickle.loads(pickled)
+    if isinstance(outcome, SimuError):
+        raise outcome
+    return outcome
