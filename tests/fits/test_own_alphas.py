@@ -1,7 +1,10 @@
 """Sets whose replicas are each evolved at their own value of a parameter inside the tables."""
 
 import os
+import resource
 import shutil
+import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,10 +17,9 @@ from eko.io.items import Operator
 from evolven3fit.eko_utils import construct_eko_cards
 from evolven3fit.evolve import ExportGrid, evolve_exportgrids_into_lhapdf
 from nnpdf_data.utils import quick_yaml_load
-from validphys.convolution import FK_FLAVOURS
 from validphys.loader import Loader
-from validphys.pdfbases import evolution
 
+from n3fit_simu.cli import main
 from n3fit_simu.evolve import evolve, require_evolution
 from n3fit_simu.fit_providers import simu_writer
 from n3fit_simu.measurements import Draws
@@ -25,7 +27,6 @@ from n3fit_simu.postfit import run_postfit
 from n3fit_simu.writer import FittedBatch, FittedReplica
 from validphys_simu.errors import InputError, MissingResource
 from validphys_simu.lhagrid import read_blocks
-from validphys_simu.loader import SimuLoader
 from validphys_simu.pdfs import FolderPDF
 from validphys_simu.runcard import parameters_of, read_fit_card
 from validphys_simu.theory import evolve_fit, theory_description
@@ -35,6 +36,7 @@ Z_MASS = 91.1876
 OFFICIAL = {0.116: 40010003, 0.117: 40010004, 0.118: 40009000, 0.120: 40010006}
 LIGHT_TOP, LIGHT_CHARM = 40009001, 40022003
 X = np.geomspace(1e-3, 1, 8)
+STOCK_GRID = "PdfType: replica\nFormat: lhagrid1\n---\n"
 
 
 def in_tables(name, theories):
@@ -42,11 +44,12 @@ def in_tables(name, theories):
     return {"name": name, "theories": nodes}
 
 
-def written_fit(parent, theoryid, parameters, coefficients, vetoed=()):
-    """A fixed-PDF fit as the engines hand it over, with the t0 set as each replica's PDF."""
-    folder, t0 = parent / "fit", SimuLoader().check_pdf("simu-t0")
+def written_fit(parent, theoryid, parameters, coefficients, vetoed=(), alike=False):
+    """A fit as the engines hand it over, with a frozen grid, on a few nodes in x for speed."""
+    folder, frozen = parent / "fit", parent / "frozen.dat"
     folder.mkdir()
-    keys = {"fixed_pdf_fit": True, "frozen_pdf": "simu-t0", "theory": {"theoryid": theoryid}}
+    frozen.write_text(STOCK_GRID)
+    keys = {"theory": {"theoryid": theoryid}}
     card = read_fit_card(small_card(folder, "filter", simu_parameters=parameters, **keys))
     numbers = range(1, len(coefficients) + 1)
     replicas = [
@@ -54,18 +57,22 @@ def written_fit(parent, theoryid, parameters, coefficients, vetoed=()):
             np.array(values),
             np.ones(3),
             "constraints" if number in vetoed else None,
-            evolved_grid=t0.member_path(0),
+            evolved_grid=frozen,
         )
         for number, values in zip(numbers, coefficients, strict=True)
     ]
 
     def pdf(x):
-        values = evolution.grid_values(t0, FK_FLAVOURS, x, [1.65])[..., 0].swapaxes(1, 2)
-        return values.repeat(len(replicas), axis=0)
+        return np.ones((len(replicas), 1, 14)) * (x * (1 - x))[:, None]
 
     theory = SimpleNamespace(get_description=theory_description)
     writer = simu_writer(folder, theory, None, parameters_of(card), savepseudodata=False)
     writer.write(FittedBatch("fixed PDF", Draws(numbers, None, None), pdf, replicas, 0.0))
+    for path in folder.glob("nnfit/replica_*/fit.exportgrid"):
+        keys = yaml.load(path.read_text(), yaml.CSafeLoader)
+        random = np.random.default_rng(0 if alike else keys["replica"])
+        xf = (1 + random.random(14)) * ((1 - X) ** 3 * X**-0.1)[:, None]
+        path.write_text(yaml.safe_dump(keys | {"xgrid": X.tolist(), "pdfgrid": xf.tolist()}))
     return folder
 
 
@@ -89,13 +96,28 @@ def metadata(path):
     return yaml.safe_load(path.read_text().partition("---")[0])
 
 
+@contextmanager
+def files_up_to(size):
+    """A longer write fails as it does on a full disk, with an error that names no file."""
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, usual[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
 @pytest.fixture(scope="module")
 def builtin(tmp_path_factory):
     """αs = 0.118 + 0.006 shift: 0.1153, a diverged replica, 0.121, 0.113 (vetoed) and 0.1234."""
     shift = in_tables("shift", {-1: "builtin-as0.112", 0: "builtin", 1: "builtin-as0.124"})
     coefficients = [[7, -0.45], [np.nan, np.nan], [7, 0.5], [7, -5 / 6], [7, 0.9]]
     parent, parameters = tmp_path_factory.mktemp("builtin"), [{"name": "W"}, shift]
-    folder = written_fit(parent, "builtin", parameters, coefficients, vetoed=(2, 4))
+    folder = written_fit(parent, "builtin", parameters, coefficients, vetoed=(2, 4), alike=True)
     assert not any(folder.rglob("*.dat")), "The frozen set's grid has another αs."
     evolve(folder)
     return folder
@@ -132,9 +154,16 @@ def test_the_set_has_the_mean_alphas_of_the_replicas_that_it_holds(builtin):
     assert pdf.info["SetDesc"].endswith("the mean of the set's 2 replicas.")
 
 
-def test_only_grids_that_state_no_alphas_are_evolved_again(builtin, tmp_path):
+def test_only_grids_that_state_no_alphas_are_replaced_and_only_whole(builtin, tmp_path, capsys):
     fit = shutil.copytree(builtin, tmp_path / "fit", symlinks=True)
-    shutil.copy(SimuLoader().check_pdf("simu-t0").member_path(0), grid(fit, 1))
+    grid(fit, 1).write_text(STOCK_GRID)
+    before = contents(fit)
+    with files_up_to(10_000):
+        assert main(["evolve", str(fit)]) == 1
+    message = capsys.readouterr().err.splitlines()[-1]
+    assert message.startswith(f"simufit: Cannot write {grid(fit, 1)}: File too large.")
+    assert contents(fit) == before
+
     untouched = grid(fit, 3).stat().st_mtime_ns
     evolve(fit)
     assert grid(fit, 3).stat().st_mtime_ns == untouched
@@ -182,19 +211,11 @@ def write_operator(number, path):
     return path
 
 
-def on_a_small_grid(fit):
-    for path in fit.glob("nnfit/replica_*/fit.exportgrid"):
-        keys = yaml.load(path.read_text(), yaml.CSafeLoader)
-        pdf = np.random.default_rng(keys["replica"]).random((len(X), 14))
-        path.write_text(yaml.safe_dump(keys | {"xgrid": X.tolist(), "pdfgrid": pdf.tolist()}))
-
-
 def test_official_operators_combine_into_that_of_the_theory_between_them(install, tmp_path):
     nodes = {value: OFFICIAL[value] for value in (0.116, 0.118, 0.120)}
     top = in_tables("mt", {170: LIGHT_TOP, 172.5: OFFICIAL[0.118]})
     parameters = [in_tables("alphas", nodes), top]
     fit = written_fit(tmp_path, OFFICIAL[0.118], parameters, [[0.120, 172], [0.117, 171]])
-    on_a_small_grid(fit)
     card = read_fit_card(fit / "filter.yml")
     for number in nodes.values():
         install(number)
@@ -221,6 +242,39 @@ def test_official_operators_combine_into_that_of_the_theory_between_them(install
     # The running is not quite a parabola. A step to the next theory changes it by 8e-3 or more.
     assert header["AlphaS_Vals"] == pytest.approx(stock["AlphaS_Vals"], rel=1e-4)
     assert metadata(fit / "nnfit/fit.info")["AlphaS_MZ"] == pytest.approx(0.1185)
+
+
+def test_one_operator_gives_the_hosts_files_and_leaves_no_others(
+    install, tmp_path, monkeypatch, capsys
+):
+    fit = written_fit(tmp_path, OFFICIAL[0.118], [{"name": "W"}], [[1], [2]])
+    for number in (1, 2):
+        grid(fit, number).unlink()
+    operator, info = install(OFFICIAL[0.118]), fit / "nnfit/fit.info"
+    exportgrid = ExportGrid(**quick_yaml_load(grid(fit, 2).with_suffix(".exportgrid")))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    evolve_exportgrids_into_lhapdf(operator, [exportgrid], [tmp_path / "2.dat"], tmp_path / "info")
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+
+    def failure():
+        assert main(["evolve", str(fit)]) and not any(scratch.iterdir())
+        return capsys.readouterr().err
+
+    with files_up_to(10_000):
+        assert f"Cannot unpack {operator} into {scratch}: File too large." in failure()
+    info.mkdir()
+    assert f"Cannot write {info}: Is a directory." in failure()
+    info.rmdir()
+    evolve(fit)
+    assert not any(scratch.iterdir()) and tempfile.gettempdir() == str(scratch)
+    assert grid(fit, 2).read_bytes() == (tmp_path / "2.dat").read_bytes()
+    assert info.read_bytes() == (tmp_path / "info").read_bytes()
+
+    info.unlink()
+    operator.write_bytes(operator.read_bytes()[:100_000])
+    assert f"{operator} is damaged" in failure()
 
 
 @pytest.mark.parametrize(
