@@ -1,10 +1,15 @@
+import importlib
+import os
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
-from validphys_simu.cache import cached, digest
+from validphys_simu.cache import cached, cached_folder, digest, record_additions
+from validphys_simu.code_identity import source_digest
+from validphys_simu.errors import InputError
 
 
 @pytest.fixture(autouse=True)
@@ -37,6 +42,54 @@ def test_a_failed_computation_leaves_no_entry():
     with pytest.raises(ZeroDivisionError):
         cached("test", "key", lambda: 1 / 0)
     assert cached("test", "key", lambda: 2) == 2
+
+
+@pytest.mark.parametrize("pattern", ["value", ".sizes.json"])
+def test_a_truncated_entry_is_built_again(tmp_path, pattern):
+    cached("test", "key", lambda: np.arange(100))
+    os.truncate(next(tmp_path.rglob(pattern)), 5)
+    np.testing.assert_array_equal(cached("test", "key", lambda: np.arange(100)), range(100))
+
+
+def test_a_file_that_was_added_later_is_guarded_too():
+    folder = cached_folder("test", "key", lambda draft: None)
+    (folder / "table").write_text("whole")
+    record_additions(folder)
+    assert (cached_folder("test", "key", lambda draft: None) / "table").exists()
+    (folder / "table").write_text("cut")
+    assert not (cached_folder("test", "key", lambda draft: None) / "table").exists()
+
+
+def test_an_edit_of_any_module_of_the_package_is_a_new_entry(tmp_path, monkeypatch):
+    (package := tmp_path / "toy_package").mkdir()
+    (package / "__init__.py").write_text("def compute():\n    return next(counter)\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    module = importlib.import_module(package.name)
+    monkeypatch.setitem(sys.modules, package.name, module)
+    module.counter, results = iter(range(3)), []
+    for text in ("a = 1", "a = 1", "a = 2"):
+        (package / "other.py").write_text(text)
+        source_digest.cache_clear()
+        results.append(cached("test", "key", module.compute))
+    assert results == [0, 0, 1]
+
+
+@pytest.mark.parametrize("pattern", ["cache", "cache/user-*"])
+def test_a_cache_that_others_can_write_is_not_opened(tmp_path, pattern):
+    cached("test", "key", lambda: 1)
+    (folder := next(tmp_path.glob(pattern))).chmod(0o777)
+    with pytest.raises(InputError, match=f"{folder}.*Set SIMUFIT_CACHE"):
+        cached("test", "key", lambda: 1)
+
+
+def test_entries_are_private_whatever_the_umask(tmp_path):
+    (tmp_path / "cache").mkdir(0o755)
+    previous = os.umask(0)
+    try:
+        folder = cached_folder("test", "key", lambda draft: None)
+    finally:
+        os.umask(previous)
+    assert folder.parents[1].stat().st_mode & 0o777 == 0o700
 
 
 def test_digests_tell_apart_shape_type_and_nesting():

@@ -12,8 +12,7 @@ import numpy as np
 from validphys_simu import textfiles
 from validphys_simu.cache import cached, file_digest
 from validphys_simu.errors import InputError
-from validphys_simu.kfactors import table
-from validphys_simu.kfactors.table import Block, FactorTable, finite_row
+from validphys_simu.kfactors.table import Block, FactorTable, Product, finite_row
 from validphys_simu.runcard import log_once
 from validphys_simu.runcard.rules import suggestion
 
@@ -35,8 +34,7 @@ def read_table(path: Path) -> FactorTable:
 def _read_table(path: Path, contents_digest: str) -> FactorTable:
     if path.stat().st_size < _CACHED_ABOVE_BYTES:
         return _parse_table(path)
-    sources = [Path(file) for file in (__file__, table.__file__, textfiles.__file__)]
-    return cached("kfactors", (contents_digest, path.suffix, sources), lambda: _parse_table(path))
+    return cached("kfactors", (contents_digest, path.suffix), lambda: _parse_table(path))
 
 
 def _parse_table(path: Path) -> FactorTable:
@@ -107,7 +105,7 @@ def _covariance(value: Any) -> np.ndarray:
     return np.array(rows)
 
 
-def read_cfactors(files: Mapping[table.Product, Path], n_points: int) -> Block:
+def read_cfactors(files: Mapping[Product, Path], n_points: int) -> Block:
     """One block from files that each hold K for one term, at their header's coefficient."""
     ratios = np.zeros((len(files), n_points))
     for row, (product, path) in zip(ratios, files.items(), strict=True):
