@@ -1,5 +1,7 @@
 """Users' text and YAML files, read within limits."""
 
+import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,30 @@ NULLS = ("", "~", "null", "Null", "NULL")
 MAX_DEPTH = 30
 # Aliases can multiply: a few lines may stand for billions of values.
 MAX_ALIASED_VALUES = 1_000_000
+
+COMMA_ADVICE = "Write numbers with a decimal point, and no comma inside."
+_INTEGER = re.compile(r"[-+]?\d+")
+_FRACTION = re.compile(r"\d[\d.]*([eE][-+]?\d+)?")
+_WITH_COMMA = r"[-+]?\d+,\d+(?:[eE][-+]?\d+)?"
+# `[0,5]` and `[25,20,8]` are lists of whole numbers, but `[0,005]` and `[0,5, 1,5]` hardly are.
+_LIST_WITH_COMMAS = re.compile(
+    rf"\[(?:[-+.\deE,\s]*\d,0\d|(?:\s*{_WITH_COMMA}[,;]\s)+\s*{_WITH_COMMA}\s*\])"
+)
+
+
+def comma_advice(value: object) -> str:
+    """A sentence for text that would be a number but for a comma, or nothing."""
+    return f" {COMMA_ADVICE}" if re.fullmatch(r"[-+\d.]*(,[-+\d.eE]+)+", str(value)) else ""
+
+
+def row_of_numbers(texts: Iterable[str], where: str) -> list[float]:
+    numbers = []
+    for text in texts:
+        try:
+            numbers.append(float(text))
+        except ValueError:
+            raise InputError(f"{where}: {text!r} is not a number.{comma_advice(text)}") from None
+    return numbers
 
 
 def check_size(path: Path, max_megabytes: int) -> None:
@@ -42,7 +68,7 @@ def yaml_strings(text: str, path: Path) -> Any:
     """
     parser = yaml.CBaseLoader(text)
     try:
-        documents = _Tree(parser).documents()
+        documents = _Tree(parser, text).documents()
     except yaml.MarkedYAMLError as error:
         raise _bad_yaml(error, text, path) from None
     except yaml.reader.ReaderError as error:
@@ -85,8 +111,9 @@ def quoted_line(text: str, number: int) -> str:
 
 
 class _Tree:
-    def __init__(self, parser: Any):
+    def __init__(self, parser: Any, text: str):
         self.next_event = parser.get_event
+        self.text = text
         self.anchors: dict[str, tuple[Any, int]] = {}
         self.n_values = 0
         self.n_aliased = 0
@@ -108,6 +135,9 @@ class _Tree:
         if isinstance(event, yaml.ScalarEvent):
             value = event.value
         elif isinstance(event, yaml.SequenceStartEvent):
+            if found := _LIST_WITH_COMMAS.match(self.text, event.start_mark.index):
+                problem = f"'{found[0][-40:]}' is ambiguous. {COMMA_ADVICE}"
+                raise _refusal(f"{problem} Put a space after each comma between numbers", event)
             value = self.sequence(depth + 1)
         else:
             value = self.mapping(depth + 1)
@@ -141,9 +171,16 @@ class _Tree:
             key = self.node(event, depth)
             if not isinstance(key, str):
                 raise _refusal("a key must be a name, not a list or a mapping", event)
+            value = self.node(self.next_event(), depth)
+            if value == "" and items and _FRACTION.fullmatch(key):
+                # Between braces, `a: 0,5` is `a: 0` and a key `5` without a value.
+                name, whole = next(reversed(items.items()))
+                if isinstance(whole, str) and _INTEGER.fullmatch(whole):
+                    problem = f"'{name}: {whole},{key}' would be read as {whole}. {COMMA_ADVICE}"
+                    raise _refusal(problem.removesuffix("."), event)
             if key.strip() in items:
                 raise _refusal(f"duplicate key '{key.strip()}'", event)
-            items[key.strip()] = self.node(self.next_event(), depth)
+            items[key.strip()] = value
         merged = items.pop("<<", [])
         for defaults in merged if isinstance(merged, list) else [merged]:
             if not isinstance(defaults, dict):

@@ -1,7 +1,6 @@
 """The host's kinematic cuts, evaluated once."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,7 +9,8 @@ from validphys.filters import Rule
 
 from validphys_simu.cache import cached
 from validphys_simu.data.commondata import CachedCommonData
-from validphys_simu.data.digests import file_digests
+from validphys_simu.errors import InputError
+from validphys_simu.textfiles import COMMA_ADVICE
 
 
 class EvaluatedCuts(InternalCutsWrapper):
@@ -36,12 +36,15 @@ def _passing_points(commondata: CachedCommonData, rules: Sequence[Rule]) -> tupl
     view = SimpleNamespace(**vars(data), get_cv=lambda: central_values, kinematics=kinematics)
     # A rule gives None, at any point, for a dataset or a theory that it does not concern.
     concerned = [rule for rule in rules if rule(view, 0) is not None]
+    for rule in concerned:
+        if isinstance(rule(view, 0), tuple):  # `x > 0,5` is a pair, which is always true.
+            raise InputError(f"The filter rule '{rule.rule_string}' cuts nothing. {COMMA_ADVICE}")
     formulas = sorted(
         repr((rule.rule_string, rule.local_variables, rule.variables, rule.defaults))
         for rule in concerned
     )
     return cached(
         "cuts",
-        (file_digests([Path(__file__)]), commondata.digest, formulas),
+        (commondata.digest, formulas),
         lambda: tuple(n for n in range(data.ndata) if all(rule(view, n) for rule in concerned)),
     )

@@ -16,7 +16,7 @@ from validphys_simu.inference.minimum import is_linear, local_minima, minimum
 from validphys_simu.inference.mixture import Mixture
 from validphys_simu.inference.objective import Objective
 from validphys_simu.inference.priors import Priors
-from validphys_simu.inference.spreadsheet import from_text, write_csv
+from validphys_simu.inference.spreadsheet import read_numbers, write_csv
 from validphys_simu.parameters import Gaussian
 
 POSTERIOR_FILE = "posterior.csv"
@@ -69,16 +69,13 @@ def read_posterior(fit_folder: Path) -> pd.DataFrame | None:
     path = fit_folder / POSTERIOR_FILE
     if not path.is_file():
         return None
-    try:
-        samples = pd.read_csv(path, dtype=float)
-    except ValueError:
-        samples = pd.DataFrame()
+    samples = read_numbers(path)
     if len(samples) < 2 or not np.isfinite(samples).all(axis=None):
         raise InputError(
             f"{path}: needs a row of names, then rows of finite numbers. Restore it, or delete it"
             " and run `simufit run` again."
         )
-    return samples.rename(columns=from_text)
+    return samples
 
 
 def _proper(likelihood: CoefficientLikelihood, priors: Priors) -> Priors:

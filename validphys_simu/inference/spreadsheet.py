@@ -1,14 +1,19 @@
 """CSV files whose text stays text when a spreadsheet opens them."""
 
+import csv
+import io
 import re
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from validphys_simu.errors import InputError
 from validphys_simu.files import written_whole
 from validphys_simu.inference.bounds import NUMBERS
+from validphys_simu.textfiles import COMMA_ADVICE, read_text, row_of_numbers
 
+_MAX_MEGABYTES = 500
 # A spreadsheet evaluates a cell that starts so, unless an apostrophe comes first. A leading
 # apostrophe gets another, so that reading can always drop one.
 _EVALUATED = re.compile(r"\s*[=+\-@]|['\t\r]")
@@ -32,8 +37,40 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
         frame.map(as_text).rename(columns=as_text).to_csv(draft, index=False)
 
 
+def read_numbers(path: Path) -> pd.DataFrame:
+    """A row of names, then rows of numbers."""
+    return _as_numbers(_read_cells(path), path).reset_index(drop=True)
+
+
 def read_bounds(path: Path) -> pd.DataFrame:
     """The frame of bounds that `write_csv` stored."""
-    frame = pd.read_csv(path, dtype=str, keep_default_na=False).map(from_text)
-    frame[NUMBERS] = frame[NUMBERS].replace("", "nan").astype(float)
-    return frame
+    frame = _read_cells(path).map(from_text)
+    frame[NUMBERS] = _as_numbers(frame[NUMBERS].replace("", "nan"), path)
+    return frame.reset_index(drop=True)
+
+
+def _read_cells(path: Path) -> pd.DataFrame:
+    """Text, indexed by line. pandas would take the extra cell of `0,5` for an index."""
+    reader = csv.reader(io.StringIO(read_text(path, _MAX_MEGABYTES)))
+    try:
+        rows = {line: row for line, row in enumerate(reader, 1) if "".join(row).strip()}
+    except csv.Error as error:
+        raise InputError(f"{path}, line {reader.line_num}: {error}. Restore the file.") from None
+    names = rows.pop(min(rows)) if rows else []
+    for line, row in rows.items():
+        if len(row) != len(names):
+            raise InputError(
+                f"{path}, line {line}: {','.join(row)[:60]!r} does not give one cell for each "
+                f"name of the first row. Separate cells by commas. {COMMA_ADVICE}"
+            )
+    columns = [from_text(name.strip()) for name in names]
+    return pd.DataFrame(list(rows.values()), list(rows), columns)
+
+
+def _as_numbers(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
+    try:
+        return cells.astype(float)
+    except ValueError:
+        for line, row in cells.iterrows():
+            row_of_numbers(row, f"{path}, line {line}")
+        raise

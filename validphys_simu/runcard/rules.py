@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from validphys_simu.errors import InputError, MissingResource
+from validphys_simu.textfiles import comma_advice
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,9 @@ class Place:
     def problem(self, message: str) -> None:
         self.problems.append(self._located(message))
 
+    def lacks(self, message: str) -> None:
+        self.missing.append(self._located(message))
+
     def note(self, message: str) -> None:
         self.notes.append(self._located(message))
 
@@ -40,7 +44,7 @@ class Place:
         except InputError as error:
             self.problem(str(error))
         except MissingResource as error:
-            self.missing.append(self._located(str(error)))
+            self.lacks(str(error))
 
     def _located(self, message: str) -> str:
         return f"{self.path}: {message}" if self.path else message
@@ -76,7 +80,8 @@ def suggestion(word: object, known: Iterable[str], cutoff: float = 0.7) -> str:
 
 
 def expected(kind: str, value: Any) -> Invalid:
-    return Invalid(f"must be {kind}, not {'empty' if value is None else reprlib.repr(value)}.")
+    shown = "empty" if value is None else reprlib.repr(value)
+    return Invalid(f"must be {kind}, not {shown}.{comma_advice(value)}")
 
 
 def anything(value: Any, place: Place) -> Any:
@@ -95,6 +100,11 @@ def boolean(value: Any, place: Place) -> bool:
     if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
         raise expected("true or false", value)
     return word in ("true", "yes", "on", "1")
+
+
+def text_or_off(value: Any, place: Place) -> str | None:
+    """A name, for which nnpdf's cards write `false` to mean that there is none."""
+    return None if str(value).lower() in ("none", "false", "no", "off") else text(value, place)
 
 
 def number(low: float = -math.inf, high: float = math.inf, *, whole: bool = False) -> Rule:
