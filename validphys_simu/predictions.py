@@ -8,6 +8,7 @@ from validphys.core import PDF, DataSetSpec
 from validphys.pdfbases import evolution
 
 from validphys_simu.data.tables import DenseTable, dataset_tables
+from validphys_simu.pdfs import FolderPDF
 
 # Bounds the memory that the luminosities of a hadronic table take.
 _LUMINOSITY_ENTRIES = 2**23
@@ -26,6 +27,8 @@ def operand_predictions(
     if fixed is not None:
         return [np.tile(fixed, (1 if central_only else len(pdf), 1))]
     tables = dataset_tables(dataset)
+    if isinstance(pdf, FolderPDF):
+        pdf.require_scale(min(table.q0 for table in tables))
     if pdf.is_polarized or any(table.polarised for table in tables):
         # The host decides which of two sets each side of a table takes.
         predict = convolution.central_fk_predictions if central_only else convolution.fk_predictions

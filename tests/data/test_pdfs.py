@@ -7,7 +7,6 @@ from data import toys
 from hypothesis import given
 from hypothesis import strategies as st
 from validphys.gridvalues import central_grid_values, grid_values
-from validphys.lhapdf_compatibility import USING_LHAPDF
 
 from validphys_simu.errors import InputError
 from validphys_simu.pdfs import FolderPDF, NeoMember
@@ -41,11 +40,10 @@ def test_members_answer_the_calls_that_the_host_makes_of_lhapdf(pdf):
     assert member.alphasQ(50.0) == pytest.approx(0.3 - 0.02 * np.log(50))
 
 
-def test_points_just_off_the_grid_take_the_value_at_its_edge(pdf):
+def test_points_just_off_the_grid_continue_it(pdf):
     """Official tables have a node at x = 9.9e-10, and Q0 comes from a square root."""
     x, q = 0.99999e-9, toys.Q0 * (1 - 1e-14)
-    # C++ LHAPDF continues the grid instead.
-    edge = toys.xf(0, 21, x if USING_LHAPDF else 1e-9, toys.Q0)
+    edge = toys.xf(0, 21, x, toys.Q0)
     assert grid_values(pdf, [21], [x], [q])[0].item() == pytest.approx(edge, rel=1e-5)
     assert pdf.load().central_member.xfxQ(x, q)[21] == pytest.approx(edge, rel=1e-5)
 
@@ -68,7 +66,7 @@ def test_a_damaged_row_is_named(tmp_path):
     lines = damaged.member_path(1).read_text().splitlines()
     damaged.member_path(1).write_text("\n".join(lines[:9] + lines[10:]))
     with pytest.raises(InputError, match="toy_0001.dat is damaged"):
-        NeoMember(damaged.member_path(1), 0).grid([21], np.array([0.1]), np.array([10.0]))
+        NeoMember(damaged.member_path(1), {}).grid([21], np.array([0.1]), np.array([10.0]))
 
 
 def test_a_gap_between_blocks_in_q_is_bridged(shared_data):
