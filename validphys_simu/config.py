@@ -6,6 +6,7 @@ from typing import Any
 from reportengine.configparser import ConfigMetaClass, element_of
 from validphys.core import DataGroupSpec, DataSetInput, DataSetSpec, FitSpec
 
+from validphys_simu.data.catalogue import require_one_meaning
 from validphys_simu.data.config import DataConfigMixin
 from validphys_simu.kfactors import DatasetFactors
 from validphys_simu.parameters import Constraint, Parameter
@@ -57,10 +58,16 @@ class SimuConfigMixin(DataConfigMixin, metaclass=ConfigMetaClass):
     def parse_dataset_input(self, dataset: Mapping) -> SimuDataSetInput:
         """The host's dataset keys, and `simu_fac`, `contamination`, `use_fixed_predictions`,
         `bsm_sector` and `new_commondata`. Legacy names work in every program."""
-        entry = _cleaned(_dataset_entry, dataset, f"dataset_inputs[{dataset.get('dataset')}]")
+        entry = _cleaned(self._dataset_entry, dataset, f"dataset_inputs[{dataset.get('dataset')}]")
         ours = {key: entry.pop(key) for key in schema.SIMU_DATASET_KEYS if key in entry}
         host = super().parse_dataset_input(entry, allow_legacy_names=False)  # type: ignore[misc]
         return SimuDataSetInput(**{key: getattr(host, key) for key in host.argnames()}, **ours)
+
+    def _dataset_entry(self, value: Any, place: rules.Place) -> dict[str, Any]:
+        entry: dict[str, Any] = schema.dataset_entry(value, place)
+        require_one_meaning(self.loader.commondata_folders, entry)
+        rename_dataset(entry, place)
+        return entry
 
     def parse_simu_parameters(self, entries: object) -> Parameters:
         """The fitted parameters, in the order of the output columns."""
@@ -160,12 +167,6 @@ def data_kfactor(
     return Polynomial.concatenate(
         [dataset_kfactor(*pair, parameters, order, fit) for pair in pairs]
     )
-
-
-def _dataset_entry(value: Any, place: rules.Place) -> dict[str, Any]:
-    entry: dict[str, Any] = schema.dataset_entry(value, place)
-    rename_dataset(entry, place)
-    return entry
 
 
 def _model_of(fit: Any) -> dict[str, Any]:

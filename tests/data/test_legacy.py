@@ -74,7 +74,7 @@ def test_line_ends_marks_and_blank_rows_change_nothing(world):
         ("DATA_TOY_DIS.dat", " 30.0 ", " ", "point 2: 10 columns"),
         ("DATA_TOY_DIS.dat", " 30.0 ", " 30,0 ", "point 2.*30,0"),
         ("DATA_TOY_DIS.dat", " 30.0 ", " nan ", "point 2.*not finite"),
-        ("DATA_TOY_DIS.dat", " 11.0 ", " 0 ", "point 2.*MULT"),
+        ("systypes/SYSTYPE_TOY_DIS_DEFAULT.dat", "CORR", "uncorrelated", "Write one of UNCORR"),
         ("systypes/SYSTYPE_TOY_DIS_DEFAULT.dat", "MULT", "RAND", "RAND"),
         ("systypes/SYSTYPE_TOY_DIS_DEFAULT.dat", "2\n1", "3\n1", "number of systematics"),
         ("PLOTTING_TOY_DIS.yaml", "k2", "[", "YAML"),

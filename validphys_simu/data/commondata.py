@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import pickle
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -24,7 +25,7 @@ from validphys.core import CommonDataSpec
 from validphys_simu.cache import cached, digest
 from validphys_simu.data.digests import file_digests
 from validphys_simu.errors import InputError, MissingResource
-from validphys_simu.textfiles import NULLS, read_text, yaml_strings
+from validphys_simu.textfiles import NULLS, read_text, row_of_numbers, yaml_strings
 
 Value = TypeVar("Value")
 
@@ -39,6 +40,9 @@ _MALFORMED = (
     AttributeError,
     AssertionError,
 )
+# For the host, any other name or spelling is a full correlation, across datasets too.
+SPECIAL_TYPES = ("UNCORR", "CORR", "SKIP", "THEORYUNCORR", "THEORYCORR")
+_NEARLY_SPECIAL = re.compile(r"(THEORY?|TH)?((UN|NON?|NOT)COR.*|CORR?(ELATED)?)|SKIPPED|NONE|NULL|")
 
 
 class FastObservable(ObservableMetaData):
@@ -57,18 +61,28 @@ class FastObservable(ObservableMetaData):
             files += [self.path_data_central, *self.paths_uncertainties]
         return files
 
+    def load_data_central(self) -> pd.DataFrame:
+        if self.is_nnpdf_special:
+            return super().load_data_central()
+        path = self.path_data_central
+        texts = np.array(self._read_bins(path, "data_central")["data_central"], dtype=object)
+        return pd.DataFrame(_numbers(texts[:, None], path), index=self._entries, columns=["data"])
+
     def load_uncertainties(self) -> pd.DataFrame:
         if self.is_nnpdf_special:
             return super().load_uncertainties()
         frames = []
         for path in self.paths_uncertainties:
             content = self._read_bins(path)
-            sources = [(k, v["treatment"], v["type"]) for k, v in content["definitions"].items()]
-            if unknown := {treatment for _, treatment, _ in sources} - {"ADD", "MULT"}:
-                raise InputError(f"{path}: a treatment must be ADD or MULT, not {min(unknown)!r}.")
+            sources = [
+                (name, *source_type(given["treatment"], given["type"], f"{path}, '{name}'"))
+                for name, given in content["definitions"].items()
+            ]
+            if any(name.lower() == "stat" and rest != ["ADD", "UNCORR"] for name, *rest in sources):
+                raise InputError(f"{path}: 'stat' must be ADD and UNCORR. Otherwise, rename it.")
             columns = pd.MultiIndex.from_tuples(sources, names=["name", "treatment", "type"])
             # Like the host, match columns to definitions by position: some files rename them.
-            values = _numbers(pd.DataFrame(content["bins"], dtype=object).to_numpy())
+            values = _numbers(pd.DataFrame(content["bins"], dtype=object).to_numpy(), path)
             frames.append(pd.DataFrame(values, index=self._entries, columns=columns))
         return pd.concat(frames, axis=1)
 
@@ -92,11 +106,24 @@ class FastObservable(ObservableMetaData):
     def _entries(self) -> pd.Index:
         return pd.RangeIndex(1, self.ndata + 1, name="entry")
 
-    def _read_bins(self, path: Path) -> dict:
+    def _read_bins(self, path: Path, key: str = "bins") -> dict:
         content: dict = yaml_strings(read_text(path, MAX_MEGABYTES), path)
-        if len(content["bins"]) != self.ndata:
-            raise ValueError(f"{path} has {len(content['bins'])} bins, but ndata is {self.ndata}")
+        if len(content[key]) != self.ndata:
+            raise ValueError(f"{path} has {len(content[key])} bins, but ndata is {self.ndata}")
         return content
+
+
+def source_type(treatment: str, name: str, where: str) -> tuple[str, str]:
+    """A systematic's treatment and the name by which it correlates, in the host's spelling."""
+    if (clean := treatment.strip().upper()) not in ("ADD", "MULT"):
+        raise InputError(f"{where}: a treatment must be ADD or MULT, not {treatment!r}.")
+    word = re.sub(r"[\W_]", "", name).upper()
+    if word not in SPECIAL_TYPES and _NEARLY_SPECIAL.fullmatch(word):
+        raise InputError(
+            f"{where}: the type {name!r} would correlate all points, in other datasets too. Write "
+            f"one of {', '.join(SPECIAL_TYPES)}, or a name unlike these for a shared source."
+        )
+    return clean, word if word in SPECIAL_TYPES else name.strip()
 
 
 def _centre(edges: dict) -> float:
@@ -105,9 +132,16 @@ def _centre(edges: dict) -> float:
     return float(edges["mid"])
 
 
-def _numbers(texts: np.ndarray) -> np.ndarray:
-    """As in the host, a null is NaN."""
-    return np.where(pd.DataFrame(texts, dtype=object).isin(NULLS), np.nan, texts).astype(float)
+def _numbers(texts: np.ndarray, path: Path) -> np.ndarray:
+    """(point, column). As in the host, a null is NaN."""
+    empty = pd.DataFrame(texts, dtype=object).isin([*NULLS, ".nan", ".NaN", ".NAN"])
+    texts = np.where(empty, np.nan, texts)
+    try:
+        return texts.astype(float)
+    except ValueError:
+        for point, row in enumerate(texts, 1):
+            row_of_numbers(row, f"{path}, point {point}")
+        raise
 
 
 class CachedCommonData(CommonDataSpec):
@@ -116,25 +150,36 @@ class CachedCommonData(CommonDataSpec):
     metadata: FastObservable
 
     def __init__(self, name: str, metadata: FastObservable):
+        self._name = name
         super().__init__(name, metadata)
         # The data as published, of which closure data and injections are modified copies.
         self.measured = self
 
+    @property
+    def name(self) -> str:
+        """The name in the card. The files may have that of the other SIMUnet release."""
+        return self._name
+
     @functools.cached_property
     def digest(self) -> str:
         try:
-            files = file_digests([Path(__file__), *self.metadata.files])
+            files = file_digests(self.metadata.files)
         except FileNotFoundError as error:
             raise MissingResource(f"Dataset {self.name} lacks {error.filename}.") from error
         except ValidationError as error:
             raise InputError(f"Dataset {self.name}: {' '.join(str(error).split())}") from error
-        return digest(self.name, self.metadata.applied_variant, files)
+        return digest(self.name, self.metadata.name, self.metadata.applied_variant, files)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, CachedCommonData) and self.digest == other.digest
 
     def __hash__(self) -> int:
         return hash(self.digest)
+
+    @property
+    def source(self) -> Path:
+        """Where the user finds the numbers."""
+        return Path(self.metadata.path_kinematics.parent)
 
     def load(self) -> CommonData:
         return self._loaded
@@ -147,10 +192,10 @@ class CachedCommonData(CommonDataSpec):
         try:
             data = load_commondata(self.metadata)
         except _MALFORMED as error:
-            folder = self.metadata.path_kinematics.parent
-            raise InputError(f"Cannot read {self.name} in {folder}: {error!r}") from error
+            raise InputError(f"Cannot read {self.name} in {self.source}: {error!r}") from error
         # The host leaves one block of memory per column. A copy joins them, for all later work.
-        return dataclasses.replace(data, commondata_table=data.commondata_table.copy())
+        table = data.commondata_table.copy()
+        return dataclasses.replace(data, setname=self.name, commondata_table=table)
 
     def with_modified_data(
         self, central_data_file: Path, uncertainties_file: Path | None = None

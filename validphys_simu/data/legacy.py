@@ -10,6 +10,7 @@ They are converted to a YAML set in the cache, which the host then reads like an
 
 import dataclasses
 import glob
+import itertools
 from pathlib import Path
 from typing import Any
 
@@ -26,10 +27,11 @@ from validphys_simu.data.commondata import (
     FastObservable,
     as_yaml,
     read_set_metadata,
+    source_type,
     uncertainties_file,
 )
 from validphys_simu.errors import InputError, MissingResource
-from validphys_simu.textfiles import check_size, read_text, yaml_values
+from validphys_simu.textfiles import check_size, read_text, row_of_numbers, yaml_values
 
 _KINEMATICS = ["k1", "k2", "k3"]
 _OBSERVABLE = "LEGACY"
@@ -55,12 +57,20 @@ class LegacyObservable(FastObservable):
 
 
 class LegacyCommonData(CachedCommonData):
+    data_file: Path | None = None
+
+    @property
+    def source(self) -> Path:
+        return self.data_file or super().source
+
     def _parse(self) -> CommonData:
         # The host finds legacy FK tables by this name.
-        return dataclasses.replace(super()._parse(), legacy_names=[self.name])
+        return dataclasses.replace(super()._parse(), legacy_names=[self.metadata.name])
 
 
-def legacy_commondata(data_file: Path, variant: Any = None) -> LegacyCommonData:
+def legacy_commondata(
+    data_file: Path, variant: Any = None, alias: str | None = None
+) -> LegacyCommonData:
     """The dataset in `DATA_<name>.dat`. The variant `legacy_10` is SIMUnet's `sys: 10`."""
     name = data_file.stem.removeprefix("DATA_")
     prefix = f"SYSTYPE_{name}_"
@@ -78,10 +88,12 @@ def legacy_commondata(data_file: Path, variant: Any = None) -> LegacyCommonData:
         for stem, content in _yaml_set(name, data_file, systype_file, *plotting_files).items():
             (folder / f"{stem}.yaml").write_bytes(as_yaml(content))
 
-    sources = [Path(__file__), Path(__file__).with_name("commondata.py")]
-    inputs = (sources, name, data_file, systype_file, plotting_files)
+    inputs = (name, data_file, systype_file, plotting_files)
     metadata = read_set_metadata(cached_folder("legacy-data", inputs, convert) / "metadata.yaml")
-    return LegacyCommonData(name, LegacyObservable.like(metadata.select_observable(_OBSERVABLE)))
+    observable = LegacyObservable.like(metadata.select_observable(_OBSERVABLE))
+    found = LegacyCommonData(alias or name, observable)
+    found.data_file = data_file
+    return found
 
 
 def _yaml_set(
@@ -92,10 +104,6 @@ def _yaml_set(
     process, table = _read_data(data_file, len(systypes))
     central, absolute, percent = table[:, 3], table[:, 5::2], table[:, 6::2]
     multiplicative = np.array([treatment == "MULT" for treatment, _ in systypes], dtype=bool)
-    if (zeros := np.flatnonzero(central == 0)).size and multiplicative.any():
-        raise InputError(
-            f"{data_file}, point {zeros[0] + 1}: a central value of 0 cannot have MULT systematics."
-        )
     systematics = np.where(multiplicative, percent * central[:, None] / 100, absolute)
     numbered = [(index, *systype) for index, systype in enumerate(systypes, start=1)]
     kinematics = [
@@ -159,9 +167,9 @@ def _read_plotting(path: Path) -> dict:
 
 
 def _rows(path: Path) -> list[list[str]]:
-    return [
-        line.split() for line in read_text(path, MAX_MEGABYTES).splitlines() if line.strip()
-    ] or [[]]
+    lines = (line.split() for line in read_text(path, MAX_MEGABYTES).splitlines())
+    rows = (list(itertools.takewhile(lambda word: word[0] != "#", line)) for line in lines)
+    return list(filter(None, rows)) or [[]]
 
 
 def _read_systypes(path: Path) -> list[tuple[str, str]]:
@@ -170,9 +178,9 @@ def _read_systypes(path: Path) -> list[tuple[str, str]]:
     if header != [str(len(rows))]:
         raise InputError(f"{path} must start with its number of systematics, {len(rows)}.")
     for row in rows:
-        if len(row) != 3 or row[1] not in ("ADD", "MULT"):
+        if len(row) != 3:
             raise InputError(f"{path}: '{' '.join(row)}' must be an index, ADD or MULT, a name.")
-    return [(treatment, correlation) for _, treatment, correlation in rows]
+    return [source_type(kind, name, f"{path}, systematic {index}") for index, kind, name in rows]
 
 
 def _read_data(path: Path, n_systematics: int) -> tuple[str, np.ndarray]:
@@ -189,10 +197,7 @@ def _read_data(path: Path, n_systematics: int) -> tuple[str, np.ndarray]:
         where = f"{path}, point {index + 1}"
         if len(row) != width:
             raise InputError(f"{where}: {len(row)} columns, where {width} are needed.")
-        try:
-            table[index] = [float(entry) for entry in row[2:]]
-        except ValueError as error:
-            raise InputError(f"{where}: {error}") from error
+        table[index] = row_of_numbers(row[2:], where)
         if not np.isfinite(table[index]).all():
             raise InputError(f"{where}: a number is not finite.")
     return rows[0][1], table

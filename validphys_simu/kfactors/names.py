@@ -19,7 +19,12 @@ def dataset_names(name: str, variant: str | None = None) -> list[str]:
     """The dataset's own name, then its others, starting with the legacy name of its variant."""
     exact = new_to_legacy_map(name, variant) or []
     others = [old for old, new in legacy_to_new_mapping.items() if new["dataset"] == name]
-    return list(dict.fromkeys([name, *exact, *others, ported_name(name), *_unported_names(name)]))
+    return list(dict.fromkeys([name, *exact, *others, *simunet_names(name)]))
+
+
+def simunet_names(name: str) -> list[str]:
+    """What the other SIMUnet release may call a dataset that nnpdf lacks."""
+    return [ported_name(name), *_unported_names(name)]
 
 
 def ported_name(old: str) -> str:
