@@ -22,6 +22,7 @@ from validphys_simu.runcard.rules import (
     real,
     refused,
     text,
+    text_or_off,
     whole_or_nothing,
 )
 
@@ -70,6 +71,26 @@ def _forced(only: bool | str, rule: Rule) -> Rule:
         return only
 
     return clean
+
+
+def _ignored(used: float, rule: Rule) -> Rule:
+    """An option of an optimiser that n3fit accepts, but does not pass on to Keras."""
+
+    def clean(value: Any, place: Place) -> Any:
+        if (given := rule(value, place)) != used:
+            place.note(f"has no effect: like n3fit, the fit always uses {str(used).lower()}.")
+        return given
+
+    return clean
+
+
+def _cuts_policy(value: Any, place: Place) -> str:
+    if value not in ("internal", "fromintersection"):
+        raise expected("'internal' or 'fromintersection' in a fit", value)
+    # Elsewhere, set-up and the fit would not both see it.
+    if value != "internal" and place.path != "datacuts.use_cuts":
+        raise Invalid(f"'{value}' must be inside 'datacuts'. Move it there.")
+    return str(value)
 
 
 def _interval(value: Any, place: Place) -> list[float]:
@@ -160,8 +181,9 @@ _hyperparameters = {
             ),
             "learning_rate": number(0),
             "clipnorm": optional(positive),
-            "momentum": _fraction,
-            **_each(boolean, "nesterov amsgrad"),
+            "momentum": _ignored(0, _fraction),
+            "nesterov": _ignored(False, boolean),
+            "amsgrad": _ignored(True, boolean),
         },
         required=["optimizer_name"],
     ),
@@ -218,14 +240,18 @@ _SETTINGS = {
     **_each(_seed, "trvlseed nnseed mcseed filterseed"),
     **_each(boolean, "genrep same_trvl_per_replica savepseudodata diagonal_basis"),
     "use_t0": _forced(True, boolean),
-    "use_cuts": _forced("internal", text),
+    "use_cuts": _cuts_policy,
+    "cuts_intersection_spec": _filled(
+        mapping({"theoryid": theory_id, **_each(optional(real), "q2min w2min maxTau")})
+    ),
     **_each(boolean, "use_t0_sampling separate_multiplicative use_pdferr"),
     **_each(boolean, "resample_negative_pseudodata use_weights_in_covmat"),
     "max_tries": _count,
     **_each(boolean, "parallel_models double_precision debug check_plotting"),
     "diagonal_frac": _fraction,
     "maxcores": optional(_count),
-    **_each(optional(text), "save load load_weights_from_fit metadata_group data_grouping"),
+    **_each(text_or_off, "save load load_weights_from_fit"),
+    **_each(optional(text), "metadata_group data_grouping"),
     "parameters": mapping(_hyperparameters),
     "fitbasis": one_of(*FIT_BASES.split()),
     "basis": _filled(_flavour),
@@ -244,7 +270,7 @@ _SETTINGS = {
     **_each(obsolete, "allow_legacy_names use_t0_fitting"),
     **_each(obsolete, "seed rngalgo fitmethod ngen nmutants paramtype nnodes"),
     **_each(obsolete, "combocuts jetptcut_tev jetptcut_lhc jetycut_lhc jetycut_tev"),
-    **_each(obsolete, "dymasscut_min dymasscut_max jetcfactcut"),
+    **_each(obsolete, "dymasscut_min dymasscut_max jetcfactcut wptcut_lhc"),
 }
 
 _closure = {
@@ -260,7 +286,8 @@ _theory_covmat = {
     **_each(boolean, "use_thcovmat_in_fitting use_thcovmat_in_sampling"),
     "point_prescriptions": optional(list_of(text)),
     "point_prescription": refused("nnpdf now takes a list. Use 'point_prescriptions'."),
-    **_each(anything, "user_covmat_path mult_factor pdf dataspecs"),
+    **_each(anything, "user_covmat_path mult_factor dataspecs"),
+    "pdf": _pdf,
     **_each(anything, "theoryids pc_parameters pc_included_procs pc_excluded_datasets"),
     **_each(obsolete, "use_scalevar_uncertainties use_user_uncertainties"),
 }
