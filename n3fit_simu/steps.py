@@ -16,6 +16,7 @@ from n3fit_simu.engines import choose_engine
 from n3fit_simu.folders import unfinished, weight_files
 from validphys_simu import record
 from validphys_simu.check import require_ready
+from validphys_simu.check.host_sections import require_hyperopt
 from validphys_simu.errors import InputError
 from validphys_simu.files import written_whole
 from validphys_simu.loader import DownloadingLoader
@@ -60,6 +61,8 @@ def fit(
     """What n3fit does. Replicas that the folder already has are left as they are."""
     given = read_fit_card(card)
     engine, reasons = choose_engine(given, engine, bool(hyperopt))
+    if hyperopt:
+        require_hyperopt()
     if given.get("frozen_pdf") and max(replicas) > (members := available_replicas(given)):
         raise InputError(
             f"'frozen_pdf' in {card} has {members} replicas, so none for {max(replicas)}."

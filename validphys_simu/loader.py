@@ -19,6 +19,7 @@ from validphys_simu import theory
 from validphys_simu.data.catalogue import find_commondata
 from validphys_simu.data.commondata import CachedCommonData
 from validphys_simu.data.cuts import EvaluatedCuts
+from validphys_simu.data.profile import check_data_path
 from validphys_simu.data.specs import (
     SimuDataSet,
     SimuIntegrabilitySet,
@@ -34,7 +35,7 @@ from validphys_simu.data.theories import (
 from validphys_simu.errors import InputError, MissingResource
 from validphys_simu.pdfs import FolderPDF
 from validphys_simu.runcard import log_once, read_stored_card
-from validphys_simu.runcard.rules import suggestion
+from validphys_simu.runcard.rules import Place, suggestion
 
 log = logging.getLogger(__name__)
 
@@ -228,3 +229,7 @@ class SimuEnvironmentMixin:
         super().__init__(*args, **kwargs)
         downloads = isinstance(self.loader, FallbackLoader)
         self.loader: SimuLoader = DownloadingLoader() if downloads else SimuLoader()
+        # `simufit check` refuses these. A report may not need the folder, so it only warns.
+        check_data_path(place := Place())
+        for finding in (*place.problems, *place.missing):
+            log_once(finding)

@@ -64,7 +64,8 @@ def write(tmp_path):
 
 @pytest.fixture
 def toy_theory():
-    """The folder of a theory with K-factors, whose FK tables exist but cannot be loaded."""
+    """The folder of a theory with K-factors, whose FK tables open but do not fit the data."""
+    from data.toys import write_pineappl_table
     from nnpdf_data import load_dataset_metadata
 
     folder = Path(os.environ["NNPDF_PROFILE_PATH"]).parent / "theories" / f"theory_{THEORY}"
@@ -73,7 +74,7 @@ def toy_theory():
     for name, variant in ((TOP, "legacy"), (DRELL_YAN, None)):
         for operand in load_dataset_metadata(name, variant).theory.FK_tables:
             for table in operand:
-                (folder / "fastkernel" / f"{table}.pineappl.lz4").touch()
+                write_pineappl_table(folder / "fastkernel" / f"{table}.pineappl.lz4", 1, 1)
     top = {"SM_fixed": [800.0], "EFT_LO": {"SM": [400.0], "OtG": [100.0], "OtG*OtG": [40.0]}}
     drell_yan = {"EFT_LO": {"SM": [2.0] * 13, "Olq3": [float(n) for n in range(13)]}}
     (folder / "simu_factors" / f"SIMU_{TOP}.yaml").write_text(yaml.safe_dump(top))

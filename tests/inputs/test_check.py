@@ -125,4 +125,4 @@ def test_checking_needs_no_tensorflow_and_builds_no_theory(card, write, tmp_path
     assert row_of(text, DRELL_YAN)[-1] == "W"
     assert "no dataset has the operator 'OtG'" in text
     assert text.endswith(" set()\n")
-    assert not (tmp_path / "cache/theories").exists()
+    assert not list(tmp_path.glob("cache/*/theories"))

@@ -4,7 +4,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from validphys_simu.check.factors import check_factors
+from validphys_simu.check.grouping import grouped
+from validphys_simu.check.host_sections import check_host_sections
 from validphys_simu.check.resources import Resources
+from validphys_simu.data.profile import check_data_path
 from validphys_simu.errors import InputError, MissingResource
 from validphys_simu.runcard import examine_card
 from validphys_simu.runcard.consistency import check_consistency
@@ -23,16 +26,19 @@ def check_card(path: Path | str, fetch: bool = False) -> Verdict:
     """
     place = Place()
     paragraphs = []
+    check_data_path(place)
     with place.recording():
         card = examine_card(Path(path), place)
         check_consistency(card, place)
         resources = Resources(card, fetch, place)
         resources.look_up()
+        resources.check_legacy_names(Path(path))
+        check_host_sections(resources)
         paragraphs += check_factors(card, resources, place)
     sections = {"Notes": place.notes, "Missing": place.missing, "Problems": place.problems}
     for title, items in sections.items():
         if items:
-            paragraphs.append("\n- ".join([f"{title}:", *dict.fromkeys(items)]))
+            paragraphs.append("\n- ".join([f"{title}:", *grouped(items)]))
     if place.problems:
         status, summary = InputError.exit_status, "cannot be fitted: see the problems above"
     elif place.missing:

@@ -1,5 +1,7 @@
 """Looks up the theories, PDFs, fits, data and cuts that a card names."""
 
+import functools
+import itertools
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,15 +18,20 @@ from validphys.core import CutsPolicy, TheoryIDSpec
 from validphys.filters import FatalRuleError, RuleProcessingError
 
 from validphys_simu import theory as builtin
+from validphys_simu.data.catalogue import require_one_meaning
 from validphys_simu.data.table_files import find_tables
+from validphys_simu.data.tables import require_readable
 from validphys_simu.data.theories import BuiltinTheory
 from validphys_simu.errors import InputError, MissingResource
 from validphys_simu.kfactors import DatasetFactors
 from validphys_simu.loader import DownloadingLoader, SimuLoader
-from validphys_simu.runcard import setting, theories_of, variant_of
-from validphys_simu.runcard.rules import Place
+from validphys_simu.runcard import MAX_CARD_MEGABYTES, schema, setting, theories_of, variant_of
+from validphys_simu.runcard.rules import Place, list_of
 from validphys_simu.runcard.translation import PENALTY_SETS
+from validphys_simu.textfiles import read_text, yaml_values
 from validphys_simu.theory.specs import builtin_tables
+
+_THEORY_OF_PDF = {"t0pdfset": "t0theoryid", "fakepdf": "faketheoryid"}
 
 
 class Resources:
@@ -50,12 +57,40 @@ class Resources:
             for entry in self.card.get(section, {}).get(key) or ():
                 with self.place.recording():
                     commondata = self.loader.check_commondata(entry["dataset"])
-                    self._look_up_tables(commondata, entry)
+                    self._look_up_tables(commondata, entry, self.theories)
         if self.theoryid in self.theories:
             with (self.place / "cuts").recording():
                 self._apply_cuts()
             for name, points in self.kept_points.items():
-                self._require_finite(name, points)
+                self._require_usable(name, points)
+        self._note_similar_sources()
+
+    def check_legacy_names(self, path: Path) -> None:
+        """From the card as written, since the translated one has nnpdf's names alone."""
+        if self.card.get("dataset_inputs"):
+            written = yaml_values(read_text(path, MAX_CARD_MEGABYTES), path)
+            for entry in list_of(schema.dataset_entry)(written.get("dataset_inputs", []), Place()):
+                with (self.place / "dataset_inputs").recording():
+                    require_one_meaning(self.loader.commondata_folders, entry)
+
+    def look_up_pdf(self, given: Any, place: Place, at_q0: bool = True) -> None:
+        name = given.get("id") if isinstance(given, dict) else given
+        if name in (None, builtin.T0_SET):
+            return
+        with place.recording():
+            pdf = self.loader.check_pdf(name)
+            if place.path == "frozen_pdf":
+                pdf.load()  # A fit needs every member, and their type.
+            theoryid = setting(self.card, _THEORY_OF_PDF.get(place.path, "theoryid"))
+            if at_q0 and (theory := self.theories.get(theoryid or self.theoryid)):
+                pdf.require_scale(theory.get_description()["Q0"])
+
+    def look_up_variation(self, theoryid: int) -> None:
+        """A theory of the scale variations needs tables for the data, but not for the penalties."""
+        theories: dict = {theoryid: self.loader.check_theoryID(theoryid)}
+        for entry in self.card.get("dataset_inputs", ()):
+            if entry["dataset"] in self.commondata and not entry.get("use_fixed_predictions"):
+                self._look_up_tables(self.commondata[entry["dataset"]], entry, theories)
 
     def is_deferred(self, theoryid: object) -> bool:
         """Whether the theory's files may be absent, because only a fit has them computed."""
@@ -74,11 +109,7 @@ class Resources:
     def _look_up_pdfs(self) -> None:
         keys = ["t0pdfset", "frozen_pdf", "analytic_initialisation_pdf"]
         for key in [*keys, "fakepdf"] if setting(self.card, "fakedata") else keys:
-            pdf = setting(self.card, key)
-            name = pdf["id"] if isinstance(pdf, dict) else pdf
-            if name not in (None, builtin.T0_SET):
-                with (self.place / key).recording():
-                    self.loader.check_pdf(name)
+            self.look_up_pdf(setting(self.card, key), self.place / key)
         if fit := setting(self.card, "load_weights_from_fit"):
             with (self.place / "load_weights_from_fit").recording():
                 folder = self.loader.check_fit(fit).path
@@ -95,30 +126,55 @@ class Resources:
         commondata.load()  # here, so that one faulty dataset does not hide the next
         self.commondata[name] = commondata
         if not entry.get("use_fixed_predictions"):
-            self._look_up_tables(commondata, entry)
+            self._look_up_tables(commondata, entry, self.theories)
 
-    def _look_up_tables(self, commondata: Any, entry: dict[str, Any]) -> None:
-        for theoryid, theory in self.theories.items():
+    def _look_up_tables(self, commondata: Any, entry: dict[str, Any], theories: dict) -> None:
+        for theoryid, theory in theories.items():
             with self.place.recording():
                 cfac = tuple(entry.get("cfac", ()))
                 if self.is_deferred(theoryid):
                     builtin_tables(theory, commondata, cfac)
                 else:
-                    find_tables(
-                        self.loader, theory, commondata, cfac, entry.get("new_commondata", False)
-                    )
+                    pineappl = entry.get("new_commondata", False)
+                    for spec in find_tables(self.loader, theory, commondata, cfac, pineappl)[0]:
+                        require_readable(spec)
 
     def _apply_cuts(self) -> None:
-        config = CoreConfig(
-            self.card | self.card.get("datacuts", {}), SimpleNamespace(loader=self.loader)
-        )
+        spaces = setting(self.card, "cuts_intersection_spec")
+        if setting(self.card, "use_cuts") != "fromintersection":
+            if spaces:
+                self.place.note(
+                    "'cuts_intersection_spec' has no effect without 'use_cuts: fromintersection'."
+                )
+            spaces = [{}]
+        elif not spaces:
+            raise InputError(
+                "'use_cuts: fromintersection' needs 'cuts_intersection_spec', a list such as "
+                "[{theoryid: 708}, {theoryid: 701}]."
+            )
+        each = [self._passing_points(space) for space in spaces]
+        for name in self.commondata:
+            self.kept_points[name] = functools.reduce(np.intersect1d, [kept[name] for kept in each])
+            if not len(self.kept_points[name]):
+                self.place.problem(
+                    f"No point of {name} passes the cuts. Remove it, or change them."
+                )
+
+    def _passing_points(self, space: dict[str, Any]) -> dict[str, np.ndarray]:
+        """By the internal cuts, with the keys of `space` in place of the card's."""
+        keys = self.card | self.card.get("datacuts", {}) | space
+        config = CoreConfig(keys, SimpleNamespace(loader=self.loader))
         config.input_params.pop("theoryid", None)
-        known = {"theoryid": self.theories[self.theoryid], "use_cuts": CutsPolicy.INTERNAL}
+        config.input_params.pop("use_cuts", None)
+        theory = self._theory(space.get("theoryid", self.theoryid))
+        known = {"theoryid": theory, "use_cuts": CutsPolicy.INTERNAL}
         try:
             with _quiet_host():
                 _, rules = config.resolve_key("rules", ChainMap(known))
-            for name, commondata in self.commondata.items():
-                self.kept_points[name] = self.loader.check_internal_cuts(commondata, rules).load()
+            return {
+                name: self.loader.check_internal_cuts(commondata, rules).load()
+                for name, commondata in self.commondata.items()
+            }
         except KeyError as error:
             raise InputError(f"a filter rule names {error}, which nnpdf does not know.") from None
         except ArithmeticError as error:
@@ -127,10 +183,8 @@ class Resources:
             raise InputError(
                 " ".join(filter(None, [str(error), str(error.__context__ or "")]))
             ) from None
-        for name in (name for name, points in self.kept_points.items() if not len(points)):
-            self.place.problem(f"No point of {name} passes the cuts. Remove it, or change them.")
 
-    def _require_finite(self, name: str, points: np.ndarray) -> None:
+    def _require_usable(self, name: str, points: np.ndarray) -> None:
         """The host reads an empty value as NaN, which would spread to the whole covariance."""
         commondata = self.commondata[name]
         data = commondata.load()
@@ -138,9 +192,24 @@ class Resources:
         if (bad := points[~np.isfinite(values[points].astype(float)).all(axis=1)]).size:
             self.place.problem(
                 f"Point {bad[0] + 1} of {name} has a value or an uncertainty that is empty or not"
-                " finite, or a multiplicative uncertainty on 0. Cut the point, or mend the files"
-                f" in {commondata.metadata.path_kinematics.parent}."
+                " finite, or a multiplicative uncertainty on 0. Cut the point, or mend"
+                f" {commondata.source}."
             )
+        has_theory_error = self.card.get("use_th_covmat") or self.card.get("theorycovmatconfig")
+        if not has_theory_error and (exact := points[~values[points, 1:].any(axis=1)]).size:
+            self.place.problem(
+                f"Point {exact[0] + 1} of {name} has no uncertainty. Cut the point, or mend"
+                f" {commondata.source}."
+            )
+
+    def _note_similar_sources(self) -> None:
+        names = {n for data in self.commondata.values() for n in data.load().systype_table["name"]}
+        for _, group in itertools.groupby(sorted(sorted(names), key=str.upper), str.upper):
+            if len(spellings := list(group)) > 1:
+                self.place.note(
+                    f"The systematics {' and '.join(spellings)} are independent. To correlate"
+                    " them, spell them in the same case."
+                )
 
 
 @contextmanager

@@ -1,16 +1,19 @@
 """FK tables as dense arrays, cut and with their C-factors."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tarfile import TarError
 
 import numpy as np
 import pandas as pd
+from pineappl.fk_table import FkTable
 from validphys.convolution import NFK
 from validphys.core import DataSetSpec, FKTableSpec
 from validphys.fkparser import BadCFactorError, BadFKTableError, load_fktable
 
-from validphys_simu.cache import cached, digest
+from validphys_simu.cache import cached, cached_folder, digest
 from validphys_simu.data.digests import file_digests
 from validphys_simu.data.specs import kept_points, table_files
 from validphys_simu.errors import InputError
@@ -56,7 +59,7 @@ def tables_digest(dataset: DataSetSpec) -> str:
         for files in [table_files(spec) + _cfactor_files(spec)]
     ]
     fixed = getattr(dataset, "fixed_predictions", None)
-    return digest(file_digests([Path(__file__)]), dataset.op, kept_points(dataset), operands, fixed)
+    return digest(dataset.op, kept_points(dataset), operands, fixed)
 
 
 def input_files(dataset: DataSetSpec) -> list[Path]:
@@ -70,10 +73,36 @@ def _cfactor_files(spec: FKTableSpec) -> list[Path]:
     return [path for of_one_table in spec.cfactors for path in of_one_table]
 
 
+def require_readable(spec: FKTableSpec) -> None:
+    """Refuse a damaged PineAPPL table. Each is opened only once for as long as it is unchanged."""
+    for path in () if spec.legacy else table_files(spec):
+        _open_once(path)
+
+
+def _open_once(path: Path) -> None:
+    with _panic_named([path]):
+        cached_folder("readable", file_digests([path]), lambda _: FkTable.read(path))
+
+
+@contextmanager
+def _panic_named(paths: list[Path]) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        # PineAPPL fails with a panic of Rust, which is no Exception and cannot be imported.
+        if type(error).__name__ != "PanicException":
+            raise
+        raise InputError(
+            f"{' or '.join(map(str, paths))} is damaged, or is not a PineAPPL FK table. "
+            "Copy or download it again."
+        ) from None
+
+
 def _dense_table(spec: FKTableSpec, points: np.ndarray, dataset_name: str) -> DenseTable:
     try:
-        # Past the host's cache, which would keep every table's DataFrame for the whole process.
-        table = load_fktable.__wrapped__(spec)
+        with _panic_named(table_files(spec)):
+            # Past the host's cache, which would keep every table's DataFrame for the whole process.
+            table = load_fktable.__wrapped__(spec)
     except (BadFKTableError, BadCFactorError, ValueError, EOFError, TarError) as error:
         files = ", ".join(map(str, table_files(spec) + _cfactor_files(spec)))
         raise InputError(f"Cannot read the table of {dataset_name} ({files}): {error}") from error
