@@ -10,13 +10,14 @@ from validphys.plotoptions.core import get_info
 from validphys_simu.data.adjusted import AdjustedCommonData
 from validphys_simu.data.commondata import CachedCommonData
 from validphys_simu.data.filtering import filter_closure_data, filter_measured_data
+from validphys_simu.data.replay import sampling_settings
 from validphys_simu.data.specs import SimuDataSet
 from validphys_simu.data.table_files import find_tables
 from validphys_simu.data.theories import BuiltinTheory
 from validphys_simu.errors import InputError
 from validphys_simu.kfactors import DatasetFactors
 from validphys_simu.loader import FolderFit, SimuLoader
-from validphys_simu.runcard import log_once
+from validphys_simu.runcard import log_once, setting
 from validphys_simu.runcard.parameter_keys import build_parameters
 
 
@@ -107,6 +108,18 @@ class DataConfigMixin(metaclass=ConfigMetaClass):
         if check_plotting:
             get_info(dataset, normalize=True)
         return dataset
+
+    def produce_fitenvironment(self, fit: FitSpec, fitinputcontext: dict) -> dict[str, Any]:
+        """The namespace in which the fit's pseudodata and splits come out as they were."""
+        host: Any = super()
+        card = fit.as_input()
+        keys = host.produce_fitenvironment(fit, fitinputcontext)
+        keys |= sampling_settings(fit, host.produce_fitting_covmat_name(fit))
+        # The split of the eigenmodes asks for the t0 covariance even if the sampling does not.
+        keys |= {"use_t0": True, "t0pdfset": host.parse_t0pdfset(setting(card, "t0pdfset"))}
+        if t0theoryid := setting(card, "t0theoryid"):
+            keys["t0theoryid"] = self.loader.check_theoryID(t0theoryid)
+        return keys
 
     @explicit_node
     def produce_filter_data(

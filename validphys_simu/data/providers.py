@@ -8,6 +8,7 @@ import logging
 
 import numpy as np
 from nnpdf_data.coredata import CommonData
+from validphys import n3fit_data
 from validphys.core import PDF, CommonDataSpec, DataGroupSpec, DataSetSpec, TheoryIDSpec
 from validphys.loader import EkoNotFound, Loader
 
@@ -21,7 +22,13 @@ log = logging.getLogger(__name__)
 @functools.cache
 def loaded_commondata_with_cuts(commondata: CommonDataSpec, cuts: object) -> CommonData:
     """The measurement after cuts. The host's provider would parse its files again."""
-    return commondata.load().with_cuts(cuts)
+    data = commondata.load().with_cuts(cuts)
+    if data.multiplicative_errors.isna().any(axis=None):
+        log.warning(
+            f"The covariance of {commondata.name} is not finite: a point that these cuts keep has "
+            "a multiplicative uncertainty that is empty, or on a value of 0."
+        )
+    return data
 
 
 def dataset_t0_predictions(t0dataset: DataSetSpec, t0set: PDF) -> np.ndarray:
@@ -37,6 +44,20 @@ def level0_commondata_wc(
 ) -> list:
     """Level-0 closure data after cuts, with the contamination."""
     return level0_data(data, fakepdf, contamination_parameters, simu_order)
+
+
+def replica_mask(
+    exps_masks: list,
+    replica: int,
+    experiments_index: object,
+    diagonal_basis: bool = True,
+    unused_eigenmodes: tuple = (),
+) -> tuple:
+    """The training and validation masks, without the eigenmodes below a fit's `threshold`."""
+    masks = n3fit_data.replica_mask(exps_masks, replica, experiments_index, diagonal_basis)
+    for mask in masks:
+        mask.iloc[list(unused_eigenmodes)] = False
+    return masks
 
 
 def evolven3fit_checks_action(theoryid: TheoryIDSpec) -> None:
