@@ -80,7 +80,7 @@ def test_the_keys_of_training_are_named_as_idle(tmp_path, capfd):
         ({}, 1e-3),
         ({"diagonal_basis": True}, 1e-3),
         ({"simu_parameters": [{"name": "W", "prior": {"mean": 0, "std_dev": 1e-3}}]}, 1e-3),
-        ({"simu_parameters": [{"name": "W", "range": [-1, 0]}, {"name": "Y"}]}, 1e-3),
+        ({"simu_parameters": [{"name": "W", "range": [0, 1]}, {"name": "Y"}]}, 1e-3),
         # The step is Newton's, and so exact only at linear order.
         ({"simu_order": 2}, 0.05),
     ],
@@ -99,7 +99,7 @@ def test_between_solutions_the_loss_is_still_minimised_over_the_coefficients(
     state = state._replace(point=state.point._replace(step=np.array([100])))
     solved, response = builder.coefficients.tracker(model, state, inputs)
     n_weights, priors = model.network.n_weights, builder.coefficients.priors
-    solved[:, :n_weights] *= 1 + np.random.default_rng(0).normal(0, 1e-3, n_weights)
+    solved[:, :n_weights] *= 1 + np.random.default_rng(0).normal(0, 1e-2, n_weights)
 
     def loss(values, inputs=inputs):
         at = np.hstack([solved[:, :n_weights], values[None] * 1e-3])

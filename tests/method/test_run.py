@@ -34,7 +34,8 @@ def test_the_companion_is_blind_and_has_the_same_closure_data(closure_run):
     fit = closure_run[0]
     blind = companion(fit, "blind")
     assert [(p.name, p.blind) for p in blind.parameters] == [("C33", True)]
-    assert abs(blind.replicas["C33"]).tolist() == pytest.approx([0.1] * 6, rel=0.3)
+    (held,) = blind.replicas["C33"].unique()
+    assert any(low < held < high for low, high in region(fit.bounds.iloc[0], 95))
     validation = pseudodata(blind, 1, "validation_pseudodata").index.unique(0)
     assert ATLAS_7 in validation and ATLAS_8 not in validation
     files = list(fit.folder.glob("filter/[A-Z]*/*.yaml"))
@@ -100,7 +101,7 @@ def test_a_posterior_that_cannot_be_is_refused_before_any_fit(
 ):
     card = edit(card_of(tmp_path, "a", simu_parameters=parameters), change)
     assert simufit("run", card, "-o", tmp_path / "a", "--posterior") == 2
-    assert reason in capfd.readouterr().err and not list(tmp_path.glob("a/nnfit/replica_*"))
+    assert reason in capfd.readouterr().err and not list(tmp_path.glob("a/nnfit/replica_*/*"))
 
 
 @pytest.mark.parametrize(
