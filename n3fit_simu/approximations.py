@@ -1,7 +1,6 @@
 """The quicker models that training tries before the exact one."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -40,8 +39,7 @@ def expanded(
         tolerances = zip(pairs, operations.row_tolerances(observable, rows, allowed), strict=True)
         return [expansion.expand(*pair, own, _MARGINS) for pair, own in tolerances]
 
-    sources = [Path(str(module.__file__)) for module in (expansion, operations)]
-    each_table = cached("expanded", (table_inputs, references, allowed, _MARGINS, sources), expand)
+    each_table = cached("expanded", (table_inputs, references, allowed), expand)
     return [
         observable._replace(
             operands=tuple(t._replace(expanded=e) for t, e in zip(tables, level, strict=True))

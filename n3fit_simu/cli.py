@@ -84,10 +84,10 @@ def _check(arguments: argparse.Namespace) -> int:
 
 
 def _evolve(arguments: argparse.Namespace) -> None:
-    from n3fit_simu.evolve import evolve
+    from n3fit_simu.evolve import evolve_stored
     from validphys_simu.loader import SimuLoader
 
-    evolve(SimuLoader().check_fit(arguments.fit).path)
+    evolve_stored(SimuLoader().check_fit(arguments.fit).path)
 
 
 def _report(arguments: argparse.Namespace) -> None:

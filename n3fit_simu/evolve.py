@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from n3fit_simu import official_evolution, postfit
+from n3fit_simu import official_evolution, postfit, provenance
 from n3fit_simu.folders import finished_replicas, summary_file
+from n3fit_simu.renaming import adopt_name
 from n3fit_simu.shares import TheoryID, interpolated_theories, replica_shares
 from validphys_simu import theory
 from validphys_simu.errors import InputError
+from validphys_simu.fingerprint import notice_of_changes
 from validphys_simu.loader import DownloadingLoader
 from validphys_simu.runcard import read_stored_card, setting
 from validphys_simu.theory import couplings
@@ -20,6 +22,15 @@ from validphys_simu.theory.set_files import set_file
 from validphys_simu.theory.settings import alphas_of
 
 log = logging.getLogger(__name__)
+
+
+def evolve_stored(folder: Path) -> None:
+    """`simufit evolve`, for a fit that may have been renamed, or whose inputs may have changed."""
+    if notice := notice_of_changes(folder):
+        log.warning(notice)
+    with provenance.lock(folder):
+        adopt_name(folder)
+        evolve(folder)
 
 
 def evolve(folder: Path) -> None:

@@ -10,7 +10,7 @@ from validphys.covmats_utils import construct_covmat
 from n3fit_simu.architecture import Architecture
 from n3fit_simu.coefficients import Coefficients
 from n3fit_simu.eigenmodes import Eigenmodes
-from n3fit_simu.measurements import Group, Measurements, SamplingRules
+from n3fit_simu.measurements import MAX_TRIES, Group, Measurements, SamplingRules
 from n3fit_simu.theories import Theories
 from n3fit_simu.trained_coefficients import TrainedCoefficients
 from n3fit_simu.writer import Writer
@@ -62,6 +62,7 @@ def simu_sampling_rules(
     resample_negative_pseudodata: bool = False,
     diagonal_frac: float | int = 0.75,
     threshold: float | int | None = None,
+    max_tries: int = MAX_TRIES,
 ) -> SamplingRules:
     if genrep and mcseed is None:
         raise InputError("'genrep: true' needs the key 'mcseed'. Add it to the runcard.")
@@ -74,6 +75,7 @@ def simu_sampling_rules(
         resample_negative_pseudodata,
         diagonal_frac,
         threshold or 0.0,
+        max_tries,
         frozenset(place for place, p in enumerate(solved) if p.fixed is None or p.blind),
     )
 

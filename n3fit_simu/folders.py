@@ -5,6 +5,13 @@ from pathlib import Path
 
 from validphys_simu.errors import MissingResource
 
+# The fits that a fit may hold inside its folder.
+COMPANIONS = ("blind", "fixed_pdf")
+
+
+def companion_folder(fit_folder: Path, label: str) -> Path:
+    return fit_folder / f"{fit_folder.name}_{label}"
+
 
 def replica_folder(fit_folder: Path, number: int) -> Path:
     return fit_folder / "nnfit" / f"replica_{number}"

@@ -20,7 +20,7 @@ from n3fit_simu.combination import Combination, CombinationLayer
 from n3fit_simu.folders import unfinished
 from n3fit_simu.host_losses import blinded_dictionaries
 from n3fit_simu.measurements import Draws
-from n3fit_simu.provenance import record_inputs
+from n3fit_simu.provenance import record_engine
 from n3fit_simu.writer import NEVER_ACCEPTED, FittedBatch, FittedReplica, Writer
 
 
@@ -245,13 +245,10 @@ def performfit(
     replicas: Sequence,
     parallel_models: bool = True,
     tensorboard: dict | None = None,
-    posdatasets: Sequence | None = None,
-    integdatasets: Sequence | None = None,
 ) -> None:
     """Fit and write the replicas that the folder does not yet have."""
     folder = simu_writer.fit_folder
-    penalty_sets = [*(posdatasets or []), *(integdatasets or [])]
-    record_inputs(folder, "host", simu_writer.measurements, penalty_sets)
+    record_engine(folder, "host")
     simu_host_fit.coefficients.record_directions(folder)
     missing = unfinished(folder, replicas)
     for numbers in [missing] if parallel_models else [[number] for number in missing]:

@@ -1,9 +1,9 @@
 """The data of a fit, and each replica's pseudodata and split, drawn as n3fit draws them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,10 +17,14 @@ from n3fit_simu.batched.chi2 import Split
 from n3fit_simu.eigenmodes import Eigenmodes
 from validphys_simu.cache import cached
 from validphys_simu.data.specs import kept_points
+from validphys_simu.errors import InputError
 from validphys_simu.polynomial import Polynomial
 
 # The sensitive data keep their split unless this part of the PDFs' data has one besides.
 _ENOUGH_TO_VALIDATE = 0.5
+MAX_TRIES = 1_000_000
+# In σ. No number of tries makes a point positive that lies so far below zero.
+_HOPELESS = -6
 
 
 def replica_seeds(seed: int, replicas: Sequence[int]) -> list[int]:
@@ -43,6 +47,7 @@ class SamplingRules:
     resample_negative: bool = False
     diagonal_frac: float = 0.75
     threshold: float = 0.0
+    max_tries: int = MAX_TRIES
     # Not keys. The parameters whose data train whole, by their places; whether all data do; and by
     # how many replicas the noise lags.
     unsplit_parameters: frozenset[int] = frozenset()
@@ -71,22 +76,31 @@ class Group:
         """Pseudodata, (replica, point)."""
         salt = n3fit_data.group_replica_mcseed(0, self.commondata)
         if rules.separate_multiplicative or rules.resample_negative:
-            separate = rules.separate_multiplicative
-            options = (
-                self.sampling_covariance,
-                pseudodata.group_multiplicative_errors(self.commondata, separate),
-                pseudodata.group_positivity_mask(self.commondata, rules.resample_negative),
-                separate,
-            )
-            return np.array(
-                [pseudodata.make_replica(self.central, salt + s, *options) for s in seeds]
-            )
+            return self._draw_as_the_host([salt + seed for seed in seeds], rules)
         # What make_replica gives, without its factorisation for each replica.
         size = len(self.central)
         noise = np.array([np.random.default_rng(salt + seed).normal(size=size) for seed in seeds])
         for points, root in self._roots:
             noise[:, points] = noise[:, points] @ root.T
         return self.central + noise
+
+    def _draw_as_the_host(self, seeds: list[int], rules: SamplingRules) -> np.ndarray:
+        separate = rules.separate_multiplicative
+        errors = pseudodata.group_multiplicative_errors(self.commondata, separate)
+        positive = pseudodata.group_positivity_mask(self.commondata, rules.resample_negative)
+        options = (self.sampling_covariance, errors, positive, separate)
+        sigmas = self.central / np.sqrt(np.diag(self.sampling_covariance))
+        sigmas = np.where(positive, sigmas, np.inf) if rules.resample_negative else abs(sigmas)
+        if sigmas.min() > _HOPELESS:
+            draw = partial(pseudodata.make_replica, self.central, max_tries=rules.max_tries)
+            with suppress(pseudodata.ReplicaGenerationError):
+                return np.array([draw(seed, *options) for seed in seeds])
+        points = [(d.name, point + 1) for d in self.data.datasets for point in kept_points(d)]
+        dataset, point = points[sigmas.argmin()]
+        raise InputError(
+            f"Resampling cannot make the pseudodata positive: point {point} of {dataset} lies at "
+            f"{sigmas.min():.1f}σ from zero. Cut it, or set 'resample_negative_pseudodata: false'."
+        )
 
     @cached_property
     def _roots(self) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -202,7 +216,7 @@ class Measurements:
             whole = sparse.block_diag(list(map(sparse.csr_array, covariances)), format="csr")
             return chi2.PointChi2.of(whole, uncorrelated)
 
-        return cached("chi2", (covariances, uncorrelated, Path(chi2.__file__)), factorise)
+        return cached("chi2", (covariances, uncorrelated), factorise)
 
     @cached_property
     def whole_split(self) -> Split:

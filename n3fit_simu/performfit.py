@@ -51,8 +51,7 @@ def performfit(
 ) -> None:
     """Fit and write the replicas that the folder does not yet have."""
     folder, measurements = simu_writer.fit_folder, simu_builder.measurements
-    penalty_sets = [*simu_builder.positivity, *simu_builder.integrability]
-    provenance.record_inputs(folder, "batched", measurements, penalty_sets)
+    provenance.record_engine(folder, "batched")
     size = sum(array.nbytes for array in keras.tree.flatten(measurements.whole_split))
     with contextlib.ExitStack() as stack:
         make_engine: EngineMaker = Engine

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.linalg import matrix_rank
 
+from n3fit_simu import derived
 from n3fit_simu.coefficients import Coefficients
 from n3fit_simu.marginal import Marginal
 from validphys_simu.inference.minimum import is_linear
@@ -97,12 +98,7 @@ def save_posterior(
     posterior = marginal.posterior(members, max_steps=max_steps, checkpoint=folder / CHAINS_FILE)
     if not posterior.problems:
         write_posterior(posterior.samples, folder)
+        derived.tie(folder, POSTERIOR_FILE)
         (folder / CHAINS_FILE).unlink(missing_ok=True)
     update_record(folder, posterior_problems=posterior.problems)
     return posterior.problems
-
-
-def discard_posterior(folder: Path, is_wanted: bool) -> None:
-    """Until a wanted posterior is there, the record keeps the replicas from standing in for it."""
-    update_record(folder, posterior_problems=["The posterior is not finished."] * is_wanted)
-    (folder / POSTERIOR_FILE).unlink(missing_ok=True)

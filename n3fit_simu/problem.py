@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import keras
 import numpy as np
@@ -117,12 +116,7 @@ class ProblemBuilder:
         return np.linalg.pinv(self.architecture.to_fk) @ values[0, :, :, 0]
 
     def _fold_inputs(self, dataset: DataSetSpec) -> tuple:
-        return (
-            tables_digest(dataset),
-            self.architecture.to_fk,
-            keras.config.floatx(),
-            Path(folding.__file__),
-        )
+        return tables_digest(dataset), self.architecture.to_fk, keras.config.floatx()
 
     def replicas(self, draws: Draws, split: Split) -> tuple[np.ndarray, Replicas]:
         """The first weights of these replicas, and their constant inputs."""

@@ -3,25 +3,21 @@
 import contextlib
 import hashlib
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
-from validphys.core import DataSetSpec
 
-from n3fit_simu.folders import finished_replicas
-from validphys_simu.cache import digest
-from validphys_simu.data.digests import file_digests
-from validphys_simu.data.specs import kept_points
-from validphys_simu.data.tables import input_files
+from n3fit_simu.renaming import adopt_name
 from validphys_simu.errors import InputError
-from validphys_simu.record import read_record, recorded_solver, update_record
-from validphys_simu.runcard import read_fit_card, solver_of
+from validphys_simu.fingerprint import require_same_inputs
+from validphys_simu.record import RECORD_NAME, read_record, update_record
 
-if TYPE_CHECKING:
-    # Set-up needs no Keras, which the engine imports.
-    from n3fit_simu.measurements import Measurements
+# What the commands write into a fit's folder, or over it.
+_WRITTEN = (
+    "bounds.csv broadening.csv filter filter.yml input kfactors md5 md5fk nnfit posterior.csv"
+    " postfit report tables"
+)
 
 
 def lock(folder: Path) -> FileLock:
@@ -30,10 +26,24 @@ def lock(folder: Path) -> FileLock:
     return FileLock(folder / ".lock")
 
 
+def require_own_folder(folder: Path) -> None:
+    """Refuse a folder that is no fit, and has files of the names that a fit would write."""
+    has = {name for name in (*_WRITTEN.split(), RECORD_NAME) if (folder / name).exists()}
+    if has and RECORD_NAME not in has and not ("filter.yml" in has and has & {"md5", "nnfit"}):
+        raise InputError(
+            f"{folder} is not a fit, and a fit would overwrite its {', '.join(sorted(has))}. "
+            "Choose another folder with -o."
+        )
+
+
 def holds_work(folder: Path) -> bool:
-    """Whether a new set-up would mix with replicas, or disturb a running job."""
-    trained = finished_replicas(folder) or any(folder.glob("nnfit/checkpoint_*/model_*"))
-    return bool(trained) or any(map(_is_held, folder.glob(".job-*")))
+    """Whether a new set-up would mix with replicas of any name, or disturb a running job."""
+    return _has_trained(folder) or any(map(_is_held, folder.glob(".job-*")))
+
+
+def _has_trained(folder: Path) -> bool:
+    results = ("*/replica_*/*.json", "*/replica_*/*.exportgrid", "nnfit/checkpoint_*/model_*")
+    return any(any(folder.glob(pattern)) for pattern in results)
 
 
 @contextlib.contextmanager
@@ -44,7 +54,7 @@ def claimed(card: Path, folder: Path) -> Iterator[None]:
     claim = folder / f".job-{uuid.uuid4().hex}"
     with contextlib.ExitStack() as stack:
         with lock(folder):
-            require_same_card(card, folder)
+            resume(card, folder)
             stack.callback(claim.unlink, missing_ok=True)
             stack.enter_context(FileLock(claim))
         yield
@@ -68,37 +78,20 @@ def require_same_card(card: Path, folder: Path) -> None:
             f"{folder} holds the fit of another runcard than {card}; its own is filter.yml. "
             "Choose another folder with -o, or remove this one."
         )
-    given, made_by = read_fit_card(card), recorded_solver(folder)
-    if "simu_parameters" in given and made_by not in (None, solver_of(given)):
-        raise InputError(
-            f"{folder} was fitted with 'simu_solver: {made_by}', which is no longer the default. "
-            "Reports still open it. For today's bounds, choose another folder with -o."
-        )
 
 
-def record_inputs(
-    folder: Path, engine: str, measurements: "Measurements", penalty_sets: Sequence[DataSetSpec]
-) -> None:
-    """Store the hashes of the tables and data, or refuse if earlier replicas had others."""
-    inputs = {
-        f"tables of {dataset.name}": digest(
-            kept_points(dataset), file_digests(input_files(dataset))
-        )
-        for dataset in [*measurements.datasets, *penalty_sets]
-    }
-    for group in measurements.groups:
-        for dataset, data in zip(group.data.datasets, group.commondata, strict=True):
-            # Single precision, as another machine may round derived values differently.
-            values = data.commondata_table.select_dtypes("number").to_numpy("float32")
-            inputs[f"data of {dataset.name}"] = digest(values)
+def resume(card: Path, folder: Path) -> None:
+    """Go on with a fit only if it has this card and these inputs. The caller holds the lock."""
+    require_same_card(card, folder)
+    has_trained = _has_trained(folder)
+    if "migrated_from" in read_record(folder):
+        then = "Reports still open it. Fit in a new folder" if has_trained else "Set it up again"
+        raise InputError(f"{folder} was begun by an earlier release, whose bounds differ. {then}.")
+    again = "fit in a new folder" if has_trained else "run `simufit setup` again"
+    require_same_inputs(folder, f"Restore them, or {again}.")
+    adopt_name(folder)
+
+
+def record_engine(folder: Path, engine: str) -> None:
     with lock(folder):
-        record = read_record(folder)
-        before = record.get("inputs", inputs)
-        if changed := [name for name in inputs if inputs[name] != before.get(name)]:
-            raise InputError(
-                f"Since {folder} was begun, these have changed: {', '.join(changed)}. Restore "
-                "them, or make a new fit in another folder."
-            )
-        engines = sorted({engine, *record.get("engines", ())})
-        solver = solver_of(read_fit_card(folder / "filter.yml"))
-        update_record(folder, inputs=inputs, engines=engines, solver=solver)
+        update_record(folder, engines=sorted({engine, *read_record(folder).get("engines", ())}))

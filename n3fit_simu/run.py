@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from validphys.utils import yaml_safe
 
-from n3fit_simu import evolve, posterior, postfit, provenance, steps
+from n3fit_simu import derived, evolve, posterior, postfit, provenance, steps
 from n3fit_simu.engines import choose_engine
+from n3fit_simu.folders import companion_folder
 from validphys_simu.compare import write_fit_report
 from validphys_simu.errors import InputError, SimuError
 from validphys_simu.files import written_whole
@@ -18,7 +19,7 @@ from validphys_simu.inference.bounds import shift_and_broadening
 from validphys_simu.inference.chains import MAX_STEPS
 from validphys_simu.inference.spreadsheet import write_csv
 from validphys_simu.inference.summary import bounds_text
-from validphys_simu.record import read_record
+from validphys_simu.record import read_record, update_record
 from validphys_simu.runcard import parameters_of, read_fit_card, solver_of
 
 if TYPE_CHECKING:
@@ -66,15 +67,18 @@ def run(
     deliver(card, folder, n_replicas, engine)
     reference = deliver_variant(frozen, folder, "fixed_pdf", n_replicas) if with_fixed_pdf else None
     fits = list(filter(None, (folder, reference)))
+    lacking = []
     for fit in fits:
-        # One from an earlier run may rest on other replicas.
-        posterior.discard_posterior(fit, with_posterior)
-        write_csv(StoredFit(fit).bounds, fit / "bounds.csv")
-    for stale in ("broadening.csv", "report/index.html"):
-        (folder / stale).unlink(missing_ok=True)
-    for fit in fits if with_posterior else ():
+        derived.discard_stale(fit)
+        is_lacking = with_posterior and StoredFit(fit).posterior is None
+        # Until the posterior is there, this keeps the replicas from standing in for it.
+        update_record(fit, posterior_problems=["The posterior is not finished."] * is_lacking)
+        _write_bounds(fit)
+        lacking += [fit] * is_lacking
+    for fit in lacking:
+        derived.discard(folder, derived.BROADENING_FILE, derived.REPORT_PAGE)
         problems = add_posterior(fit, n_replicas, engine, max_steps)
-        write_csv(StoredFit(fit).bounds, fit / "bounds.csv")
+        _write_bounds(fit)
         if problems:
             raise SimuError(
                 f"{fit.name} has no posterior. {' '.join(problems)} The chains are kept, and go on"
@@ -83,7 +87,13 @@ def run(
     text = _summary(folder, reference)
     log.info("Writing the report.")
     write_fit_report(folder, folder / "report", reference)
-    print(f"\n{text}\n\nReport: {folder / 'report' / 'index.html'}")
+    derived.tie(folder, derived.REPORT_PAGE)
+    print(f"\n{text}\n\nReport: {folder / derived.REPORT_PAGE}")
+
+
+def _write_bounds(folder: Path) -> None:
+    write_csv(StoredFit(folder).bounds, folder / derived.BOUNDS_FILE)
+    derived.tie(folder, derived.BOUNDS_FILE)
 
 
 def _is_polynomial(card: dict[str, Any]) -> bool:
@@ -154,7 +164,7 @@ def deliver_variant(
     card: dict[str, Any], folder: Path, label: str, n_replicas: int, engine: str | None = None
 ) -> Path:
     """A fit of an edited card, inside the folder of the fit that needs it."""
-    variant = folder / f"{folder.name}_{label}"
+    variant = companion_folder(folder, label)
     with written_whole(variant.with_suffix(".yml")) as draft:
         yaml_safe.dump(card, draft)
     log.info(f"Making the companion fit {variant.name}.")
@@ -172,7 +182,7 @@ def add_posterior(
     if posterior.needs_companion(coefficients, is_frozen, values):
         companion = posterior.companion_card(given, coefficients)
         source = deliver_variant(companion, folder, "blind", n_replicas, engine)
-    is_blinded = source != folder or "host" in read_record(folder)["engines"]
+    is_blinded = source != folder or "host" in read_record(folder).get("engines", ())
     return posterior.save_posterior(coefficients, folder, source, is_blinded, max_steps)
 
 
@@ -188,7 +198,8 @@ def _summary(folder: Path, reference: Path | None) -> str:
         parts.append("\n".join(fit.warnings))
     if reference is not None:
         change = shift_and_broadening(fit.bounds, StoredFit(reference).bounds)
-        write_csv(change, folder / "broadening.csv")
+        write_csv(change, folder / derived.BROADENING_FILE)
+        derived.tie(folder, derived.BROADENING_FILE)
         formats = {"shift": "{:+.2g}".format} | dict.fromkeys(change.columns[2:], "{:+.0%}".format)
         parts.append(f"With the PDF fixed:\n{_summary(reference, None)}")
         parts.append(change.to_string(index=False, formatters=formats, na_rep=""))

@@ -18,8 +18,7 @@ def fitting_covmat_table(
     """The covariance of the fit, or its eigenmodes, as the host's table."""
     covariance = np.asarray(dataset_inputs_fitting_covmat)
     if diagonal_basis:
-        source = Path(__file__).with_name("eigenmodes.py")
-        return cached("eigenmodes", (covariance, source), lambda: Eigenmodes.of(covariance))
+        return cached("eigenmodes", covariance, lambda: Eigenmodes.of(covariance))
     return pd.DataFrame(covariance, data_index, data_index, copy=False)
 
 

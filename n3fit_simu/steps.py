@@ -9,17 +9,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from n3fit_simu import cluster, provenance
+from n3fit_simu import cluster, derived, postfit, provenance
 from n3fit_simu.app import FitApp, SetupApp
 from n3fit_simu.batches import usable_cores
 from n3fit_simu.engines import choose_engine
 from n3fit_simu.folders import unfinished, weight_files
-from validphys_simu import record
 from validphys_simu.check import require_ready
 from validphys_simu.check.host_sections import require_hyperopt
 from validphys_simu.errors import InputError
 from validphys_simu.files import written_whole
+from validphys_simu.fingerprint import take_fingerprint
 from validphys_simu.loader import DownloadingLoader
+from validphys_simu.record import write_record
 from validphys_simu.runcard import read_fit_card, setting
 
 log = logging.getLogger(__name__)
@@ -32,22 +33,25 @@ def set_up(card: Path, folder: Path) -> None:
             f"'{folder.name}' cannot name a fit and its PDF set. "
             "Choose a folder with -o whose name has only letters, digits, _ and -."
         )
+    provenance.require_own_folder(folder)
     # A bad runcard must leave no folder behind.
     summary = "" if (folder / "md5").exists() else require_ready(card)
     with provenance.lock(folder):
         if provenance.holds_work(folder):
-            provenance.require_same_card(card, folder)
-            record.verify_kfactors(folder)
+            provenance.resume(card, folder)
             log.info(f"{folder} is already set up for this runcard.")
             return
         log.info(f"Setting up {folder}.\n{summary or require_ready(card)}")
-        # The digest is the last file written, and marks a complete set-up.
-        (folder / "md5").unlink(missing_ok=True)
+        # The record is the first file written, and marks the folder as a fit. The digest is the
+        # last, and marks a complete set-up.
+        write_record(folder, derived={})
+        derived.discard(folder, "md5", *derived.FILES)
+        postfit.withdraw(folder)
         for begun in folder.glob("nnfit/checkpoint_*"):
             shutil.rmtree(begun)
         app = SetupApp()
         app.execute(card, folder)
-        record.write_record(folder)
+        take_fingerprint(folder)
         app.environment.save_md5()
 
 
@@ -77,7 +81,6 @@ def fit(
             "and submit a job array of `simufit fit`."
         )
     with provenance.claimed(card, folder):
-        record.verify_kfactors(folder)
         if hyperopt:
             FitApp().provide("performfit", card, folder, replicas, hyperopt)
         elif missing := unfinished(folder, replicas):

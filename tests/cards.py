@@ -1,5 +1,6 @@
 """Small runcards on the built-in theory, with DIS, ratio and hadronic data."""
 
+import yaml
 from validphys.utils import yaml_safe
 
 from n3fit_simu.cli import find_card
@@ -28,3 +29,15 @@ def edit(path, change):
     change(card)
     yaml_safe.dump(card, path)
     return path
+
+
+def copies_of_member(pdf_folder, member, folder, replicas=1):
+    folder.mkdir()
+    info = yaml.safe_load((pdf_folder / f"{pdf_folder.name}.info").read_text())
+    (folder / f"{folder.name}.info").write_text(
+        yaml.safe_dump(info | {"NumMembers": replicas + 1, "ErrorType": "replicas"})
+    )
+    for copy in range(replicas + 1):
+        original = pdf_folder / f"{pdf_folder.name}_{member:04d}.dat"
+        (folder / f"{folder.name}_{copy:04d}.dat").symlink_to(original)
+    return folder

@@ -1,5 +1,6 @@
 """`simufit report`: validphys with the plugin's keys and actions."""
 
+import html
 import importlib
 import logging
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,8 +23,9 @@ from validphys_simu import actions, data
 from validphys_simu.actions.rules import ReportConfigMixin
 from validphys_simu.config import SimuConfigMixin
 from validphys_simu.errors import InputError, MissingResource
+from validphys_simu.fingerprint import notice_of_changes
 from validphys_simu.loader import SimuEnvironmentMixin
-from validphys_simu.runcard import MAX_CARD_MEGABYTES
+from validphys_simu.runcard import MAX_CARD_MEGABYTES, log_once
 from validphys_simu.textfiles import read_text, yaml_strings
 
 log = logging.getLogger(__name__)
@@ -78,6 +80,21 @@ def run_actions(
         builder.resolve_fuzzytargets()
         parser.dump_lockfile()
         builder.execute_sequential()
+    if notices := list(
+        filter(None, map(notice_of_changes, sorted(environment.loader.opened_fits)))
+    ):
+        _show_at_the_top(notices, output)
+
+
+def _show_at_the_top(notices: list[str], output: Path) -> None:
+    """On each page, since a card's own template has no place for them."""
+    for notice in notices:
+        log_once(notice)
+    banner = "".join(f'\n<p role="alert"><strong>{html.escape(n)}</strong></p>' for n in notices)
+    for page in output.glob("*.html"):
+        head, body, rest = page.read_text("utf-8").partition("<body>")
+        if body and not rest.startswith(banner):
+            page.write_text(head + body + banner + rest, "utf-8")
 
 
 @contextmanager

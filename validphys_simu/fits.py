@@ -10,11 +10,13 @@ from typing import Any
 
 import pandas as pd
 
+from validphys_simu.cache import digest
+from validphys_simu.data.digests import file_digests
 from validphys_simu.errors import InputError, MissingResource
 from validphys_simu.inference.bounds import SEVERAL_PEAKS, missing_bounds, replica_bounds
 from validphys_simu.inference.credible import posterior_bounds
 from validphys_simu.inference.directions import Direction
-from validphys_simu.inference.posterior import read_posterior
+from validphys_simu.inference.posterior import POSTERIOR_FILE, read_posterior
 from validphys_simu.inference.spreadsheet import from_text
 from validphys_simu.parameters import Parameter
 from validphys_simu.record import read_record
@@ -25,6 +27,7 @@ from validphys_simu.theory.settings import alphas_of, is_builtin
 COEFFICIENT_FILES = ("bsm_fac.csv", "simuweight.json")
 MAX_REPLICA_FILE_MEGABYTES = 20
 _FEW_REPLICAS = 20
+_VETOED = "POS_VETO"
 
 
 def fit_bounds(fit_folder: Path | str) -> pd.DataFrame:
@@ -47,26 +50,63 @@ class StoredFit:
         return parameters_of(self.card)
 
     @cached_property
+    def record(self) -> dict[str, Any]:
+        return read_record(self.folder)
+
+    @cached_property
     def replica_folders(self) -> list[Path]:
-        """Entry k − 1 belongs to PDF member k. Before postfit: all the finished replicas."""
-        accepted = _numbered(self.folder / "postfit")
-        if not accepted:
-            fitted = _numbered(self.folder / "nnfit").values()
-            results = (*COEFFICIENT_FILES, "*.exportgrid")
-            return [folder for folder in fitted if any(any(folder.glob(r)) for r in results)]
-        if list(accepted) != list(range(1, len(accepted) + 1)):
-            raise InputError(f"{self.folder / 'postfit'} lacks some replicas. Run postfit again.")
-        return list(accepted.values())
+        """Entry k − 1 belongs to PDF member k. Before postfit: the replicas that are not vetoed."""
+        postfit = self.folder / "postfit"
+        again = "Copy the fit with its links (`cp -a`, `rsync -a`), or run `simufit run` again."
+        if linked := _numbered(postfit):
+            is_whole = list(linked) == list(range(1, len(linked) + 1))
+            if not (is_whole and all(map(Path.is_dir, linked.values()))):
+                raise InputError(f"{postfit} lacks some replicas. {again}")
+            return list(linked.values())
+        if accepted := self._recorded_choice():
+            return [self.folder / "nnfit" / f"replica_{number}" for number in accepted]
+        if postfit.is_dir() and any(postfit.iterdir()):
+            raise InputError(f"{postfit} no longer says which replicas were accepted. {again}")
+        return [folder for folder in self.fitted_folders if not self._is_vetoed(folder)]
+
+    @cached_property
+    def fitted_folders(self) -> list[Path]:
+        """All the finished replicas, vetoed or not."""
+        fitted = _numbered(self.folder / "nnfit").values()
+        results = (*COEFFICIENT_FILES, "*.exportgrid")
+        return [folder for folder in fitted if any(any(folder.glob(r)) for r in results)]
+
+    def _recorded_choice(self) -> list[int]:
+        """The accepted replicas, unless the stock postfit has since made another set."""
+        choice = self.record.get("accepted", {})
+        central = file_digests(self.folder.glob("postfit/*/*_0000.dat"))
+        return choice.get("replicas", []) if central in ([], [choice.get("central")]) else []
+
+    def _is_vetoed(self, replica_folder: Path) -> bool:
+        summary = replica_folder / f"{self.name_when_run}.json"
+        return summary.exists() and read_json(summary).get("pos_state") == _VETOED
 
     @cached_property
     def replicas(self) -> pd.DataFrame:
         """The coefficients as (replica from 1, parameter), in the order of the runcard."""
         if not self.replica_folders:
-            raise MissingResource(f"{self.folder} has no replicas yet. Run `simufit fit` first.")
+            raise MissingResource(
+                f"{self.folder} has no replicas yet, or only vetoed ones. Run `simufit fit` first."
+            )
         names = [parameter.name for parameter in self.parameters]
         rows = [read_coefficients(folder, names) for folder in self.replica_folders]
         index = pd.RangeIndex(1, len(rows) + 1, name="replica")
         return pd.DataFrame(rows, index=index, columns=names, dtype=float)
+
+    @cached_property
+    def replicas_digest(self) -> str:
+        """A hash that tells these replicas from any others."""
+        return digest(self.replicas.to_numpy(), [s.get("chi2") for s in self.replica_summaries])
+
+    def is_source_of(self, name: str) -> bool:
+        """Whether a derived file comes from these replicas. A fit without ties is trusted."""
+        ties = self.record.get("derived")
+        return ties is None or (name in ties and ties[name] == self.replicas_digest)
 
     @cached_property
     def replica_summaries(self) -> list[dict[str, Any]]:
@@ -86,7 +126,7 @@ class StoredFit:
     @cached_property
     def directions(self) -> list[Direction]:
         """The flat and weak directions that the fit recorded."""
-        return [Direction(**entry) for entry in read_record(self.folder).get("directions", ())]
+        return [Direction(**entry) for entry in self.record.get("directions", ())]
 
     @cached_property
     def posterior(self) -> pd.DataFrame | None:
@@ -95,7 +135,7 @@ class StoredFit:
         names = [parameter.name for parameter in self.parameters]
         if samples is not None and set(samples) != set(names):
             raise InputError(f"The posterior in {self.folder} is not of the parameters {names}.")
-        return None if samples is None else samples[names]
+        return samples[names] if samples is not None and self.is_source_of(POSTERIOR_FILE) else None
 
     @property
     def is_linear(self) -> bool:
@@ -104,7 +144,9 @@ class StoredFit:
     @cached_property
     def posterior_problems(self) -> list[str]:
         """Why a posterior that was asked for is missing, or should not be trusted."""
-        return list(read_record(self.folder).get("posterior_problems", ()))
+        is_stale = self.posterior is None and (self.folder / POSTERIOR_FILE).exists()
+        stale = f"{POSTERIOR_FILE} comes from other replicas, and is not used."
+        return [*self.record.get("posterior_problems", ()), *[stale] * is_stale]
 
     @property
     def method(self) -> str:

@@ -71,6 +71,7 @@ class SimuLoader(Loader):
         super().__init__(profile)
         # A stock loader looks for official resources, so that its downloads come before our errors.
         self._host = self.host_class(self.nnprofile)
+        self.opened_fits: set[Path] = set()
         self._theories: dict[str, TheoryIDSpec] = {}
         self._commondata: dict[tuple, CachedCommonData] = {}
         self._cuts: dict[tuple, EvaluatedCuts] = {}
@@ -122,6 +123,7 @@ class SimuLoader(Loader):
                     f"The fit '{fitname}' is neither a folder here nor in {self.resultspath}. "
                     "Give the path of its folder, or get a published fit with `vp-get fit NAME`."
                 ) from error
+        self.opened_fits.add(folder)
         return FolderFit(folder.name, folder)
 
     def _local_fit(self, name: str) -> Path | None:

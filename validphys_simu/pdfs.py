@@ -100,7 +100,7 @@ class FolderPDF(PDF):
     @functools.cached_property
     def _lowest_q(self) -> float:
         """The first knot of the central grid, which `QMin` may misstate."""
-        _check_complete(self.member_path(0))
+        require_complete(self.member_path(0))
         _, blocks = lhagrid.read_blocks(self.member_path(0))
         return float(blocks[0].q[0])
 
@@ -145,7 +145,7 @@ class MemberSet(LHAPDFSet):
         self._error_type = error_type
         self._flavors = None
         for member in range(self.n_members):
-            _check_complete(pdf.member_path(member))
+            require_complete(pdf.member_path(member))
 
     @property
     def n_members(self) -> int:
@@ -278,7 +278,7 @@ def _member_set(pdf: FolderPDF, error_type: str) -> MemberSet:
     return MemberSet(pdf, error_type)
 
 
-def _check_complete(member_path: Path) -> None:
+def require_complete(member_path: Path) -> None:
     """Refuse a missing or truncated grid. The usual ending spares reading the whole file."""
     if not member_path.is_file():
         raise InputError(f"{member_path} is missing, although NumMembers counts it.")

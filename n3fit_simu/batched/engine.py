@@ -11,16 +11,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-import joblib
 import numpy as np
 
 from n3fit_simu.batched.backend import in_precision
+from n3fit_simu.batched.checkpoints import load_checkpoint, save_checkpoint
 from n3fit_simu.batched.model import Model, Replicas
 from n3fit_simu.batched.optimisers import Optimiser
 from n3fit_simu.batched.stopping import NEVER, Best, Stopping
 from n3fit_simu.batched.tracking import Tracker
 from n3fit_simu.batched.training import Progress, Trainer, merged, select
-from validphys_simu.files import pickle_whole
 
 # An approximate prediction may be off by this part of the data's uncertainty, and of its value.
 OF_UNCERTAINTY, OF_VALUE = 1e-3, 1e-4
@@ -102,15 +101,15 @@ class Engine:
         report: Callable[[Progress], None],
         checkpoints: Path | None,
     ) -> Fitted:
-        path = checkpoints and checkpoints / f"model_{level}"
-        progress = joblib.load(path) if path and path.exists() else start
+        path = checkpoints and checkpoints / f"model_{level}.npz"
+        progress = load_checkpoint(path, start) if path else start
         saved_at = time.monotonic()
 
         def save_and_report(progress: Progress) -> None:
             nonlocal saved_at
             is_last = np.all(progress.state.best.stop_epoch != NEVER)
             if path and (is_last or time.monotonic() > saved_at + _CHECKPOINT_SECONDS):
-                pickle_whole(path, progress)
+                save_checkpoint(path, progress)
                 saved_at = time.monotonic()
             report(progress)
 

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,7 +17,7 @@ from n3fit_simu import provenance, steps, tsv
 from n3fit_simu.batched import engine
 from n3fit_simu.cli import main
 from n3fit_simu.folders import finished_replicas, replica_folder
-from validphys_simu.record import read_record, update_record
+from validphys_simu.record import read_record
 
 
 def simufit(*arguments):
@@ -69,7 +70,7 @@ def test_the_host_reads_a_replica(finished):
 @pytest.mark.parametrize("cause", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left")])
 def test_an_interrupted_fit_goes_on_to_the_same_result(card, folder, finished, cause, capfd):
     with pytest.MonkeyPatch.context() as patch:
-        module, name = (engine.joblib, "dump") if cause.args == () else (tsv, "write_column")
+        module, name = (engine, "save_checkpoint") if cause.args == () else (tsv, "write_column")
         original, calls = getattr(module, name), []
 
         def fail_in_time(*arguments):
@@ -81,7 +82,9 @@ def test_an_interrupted_fit_goes_on_to_the_same_result(card, folder, finished, c
         patch.setattr(module, name, fail_in_time)
         assert fit(card, folder) in (1, 130)
     assert "same command" in capfd.readouterr().err
-    assert len(finished_replicas(folder)) < 2 and list(folder.glob("nnfit/checkpoint_*/model_0"))
+    assert len(finished_replicas(folder)) < 2 and list(
+        folder.glob("nnfit/checkpoint_*/model_0.npz")
+    )
     assert outputs(folder).items() <= outputs(finished).items()
     assert fit(card, folder) == 0
     assert outputs(folder) == outputs(finished)
@@ -104,17 +107,9 @@ def test_a_running_job_protects_its_folder_before_it_has_written(card, folder, t
     assert simufit("setup", other, "-o", folder) == 0
 
 
-def test_replicas_are_not_added_once_a_table_has_changed(card, finished, tmp_path, capfd):
-    folder = shutil.copytree(finished, tmp_path / "small")
-    name = "tables of HERA_CC_318GEV_EP-SIGMARED"
-    update_record(folder, inputs=read_record(folder)["inputs"] | {name: "of another theory"})
-    assert fit(card, folder, 3, 3) == 2
-    assert name in capfd.readouterr().err and finished_replicas(folder) == [1, 2]
-
-
 def test_a_saved_problem_holds_the_replicas_asked_for(card, folder, tmp_path):
     assert simufit("fit", card, 2, "-r", 4, "-o", folder, "--save-problem", tmp_path / "p") == 0
-    weights, _ = engine.joblib.load(tmp_path / "p" / "replicas")
+    weights, _ = joblib.load(tmp_path / "p" / "replicas")
     expected = steps.provide("simu_builder", card, folder, [1]).architecture.initial_weights(
         [2, 3, 4]
     )

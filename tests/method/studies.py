@@ -43,11 +43,17 @@ def card_of(folder, name, network=TRAINED, truth=None, closure=(), **keys):
     return edit(small_card(folder, name, network, maxcores=1, **keys), contaminate)
 
 
+class WithVetoed(StoredFit):
+    @property
+    def replica_folders(self):
+        return self.fitted_folders
+
+
 def fitted(card, last, *options):
     folder = card.with_suffix("")
     assert simufit("setup", card, "-o", folder) == 0
     assert simufit("fit", card, 1, "-r", last, "-o", folder, *options) == 0
-    return StoredFit(folder)
+    return WithVetoed(folder)
 
 
 def vetoes(fit):

@@ -1,7 +1,5 @@
 """The default solver, against least squares and a direct search on the model's predictions."""
 
-import shutil
-
 import numpy as np
 import pytest
 from method.studies import (
@@ -20,7 +18,6 @@ from n3fit_simu import run, steps
 from n3fit_simu.batched.training import Trainer
 from n3fit_simu.host_losses import blinded_dictionaries
 from validphys_simu.fits import StoredFit
-from validphys_simu.record import read_record, update_record
 
 W_AND_Y = [{"name": "W"}, {"name": "Y"}]
 BRIEF = {"epochs": 100, "stopping_patience": 1.0, "positivity": {"threshold": 1e9}}
@@ -58,14 +55,6 @@ def test_a_linear_fit_needs_no_second_fit_for_its_posterior(linear):
     assert not list(linear.folder.glob("*_blind"))
     posterior = StoredFit(linear.folder).posterior
     assert abs(posterior.mean() - linear.truth).lt(3 * posterior.std()).all()
-
-
-def test_replicas_of_the_other_solver_are_not_added_to(linear, tmp_path, capfd):
-    folder = shutil.copytree(linear.folder, tmp_path / "a", symlinks=True)
-    assert read_record(folder)["solver"] == "exact"
-    update_record(folder, solver="gradient")
-    assert simufit("fit", linear.folder.with_suffix(".yml"), 5, "-o", folder) == 2
-    assert "'simu_solver: gradient'" in capfd.readouterr().err
 
 
 def test_the_keys_of_training_are_named_as_idle(tmp_path, capfd):

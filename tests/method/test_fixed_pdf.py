@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from cards import edit
+from cards import copies_of_member, edit
 from method.studies import (
     ALPHAS,
     ATLAS_7,
@@ -200,18 +200,6 @@ def test_alphas_between_the_nodes_is_found_at_the_true_pdf(tmp_path, source):
     # A parabola through the nodes is good to about 1% of their spacing.
     assert fit.replicas.loc[1, "alphas"] == pytest.approx(0.115, abs=0.01 * 0.006)
     assert fit.replicas.loc[1, "W"] == pytest.approx(1e-3, abs=2e-5)
-
-
-def copies_of_member(pdf_folder, member, folder):
-    folder.mkdir()
-    info = yaml.safe_load((pdf_folder / f"{pdf_folder.name}.info").read_text())
-    (folder / f"{folder.name}.info").write_text(
-        yaml.safe_dump(info | {"NumMembers": 2, "ErrorType": "replicas"})
-    )
-    for copy in range(2):
-        original = pdf_folder / f"{pdf_folder.name}_{member:04d}.dat"
-        (folder / f"{folder.name}_{copy:04d}.dat").symlink_to(original)
-    return folder
 
 
 def test_fixed_predictions_are_cut_and_theory_cov_enters_the_loss(tmp_path, source, monkeypatch):

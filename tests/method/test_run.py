@@ -66,6 +66,7 @@ def test_without_a_pdf_to_freeze_one_is_fitted_first(closure_run):
 def test_replicas_never_stand_in_for_a_posterior_that_failed(closure_run, tmp_path, capfd):
     fit = closure_run[0]
     folder = shutil.copytree(fit.folder, tmp_path / fit.folder.name, symlinks=True)
+    (folder / "posterior.csv").unlink()
     with pytest.MonkeyPatch.context() as patch:
         for module in ("chains", "posterior"):
             patch.setattr(f"validphys_simu.inference.{module}.MAX_R_HAT", 0.5)

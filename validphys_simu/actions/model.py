@@ -12,6 +12,7 @@ from validphys.core import PDF, DataGroupSpec, DataSetSpec, FitSpec
 from validphys_simu.config import SimuDataSetInput
 from validphys_simu.data.specs import kept_points
 from validphys_simu.errors import InputError
+from validphys_simu.fingerprint import notice_of_changes
 from validphys_simu.fits import StoredFit
 from validphys_simu.inference.interpolation import TableParameter, theory_shares
 from validphys_simu.kfactors import DatasetFactors
@@ -19,7 +20,6 @@ from validphys_simu.loader import SimuLoader
 from validphys_simu.parameters import Parameter
 from validphys_simu.polynomial import Polynomial
 from validphys_simu.predictions import operand_predictions, sm_predictions_of
-from validphys_simu.record import verify_for_report
 from validphys_simu.runcard import injected_by, log_once, setting
 
 
@@ -136,10 +136,11 @@ def _after_mean(replicas: np.ndarray) -> np.ndarray:
 @functools.lru_cache(maxsize=64)
 def _fit_with_parameters(folder: Path, pdf: PDF) -> StoredFit | None:
     """Cached under the PDF too, whose identity changes when the fit is made again."""
+    if notice := notice_of_changes(folder):
+        log_once(notice)
     fit = StoredFit(folder)
     if not fit.parameters:
         return None
-    verify_for_report(folder)
     if len(fit.replicas) != pdf.info["NumMembers"] - 1:
         raise InputError(
             f"{pdf.infopath} has {pdf.info['NumMembers'] - 1} replicas, but {folder} has the"

@@ -6,7 +6,6 @@ from validphys_simu import theory
 from validphys_simu.actions.output.parameters import SOURCES, ShownFit
 from validphys_simu.actions.output.tables import text_table
 from validphys_simu.actions.output.text import markdown_text
-from validphys_simu.record import TABLES_CHANGED, builtin_tables_changed
 from validphys_simu.runcard import setting
 
 
@@ -38,13 +37,7 @@ def fits_overview_table(fits_coefficients: list) -> pd.DataFrame:
 def print_theory_caveats(fits_coefficients: list) -> str:
     """The approximations of the built-in theory, if any of `fits` uses it."""
     theories = [setting(fit.stored.card, "theoryid") for fit in fits_coefficients]
-    changed = [
-        f"**{markdown_text(fit.label)}:** {TABLES_CHANGED}"
-        for fit in fits_coefficients
-        if builtin_tables_changed(fit.stored.folder)
-    ]
-    caveats = [*changed, theory.APPROXIMATIONS]
-    return "\n\n".join(caveats) if any(map(theory.is_builtin, theories)) else ""
+    return theory.APPROXIMATIONS if any(map(theory.is_builtin, theories)) else ""
 
 
 def print_fit_label(fit_coefficients: ShownFit) -> str:

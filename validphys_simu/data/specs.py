@@ -44,3 +44,9 @@ def kept_points(dataset: DataSetSpec) -> np.ndarray:
 
 def table_files(spec: FKTableSpec) -> list[Path]:
     return [spec.fkpath] if spec.legacy else list(spec.fkpath)
+
+
+def cfactor_files(spec: FKTableSpec) -> list[Path]:
+    if spec.legacy:
+        return list(spec.cfactors)
+    return [path for of_one_table in spec.cfactors for path in of_one_table]

@@ -15,7 +15,7 @@ from validphys.fkparser import BadCFactorError, BadFKTableError, load_fktable
 
 from validphys_simu.cache import cached, cached_folder, digest
 from validphys_simu.data.digests import file_digests
-from validphys_simu.data.specs import kept_points, table_files
+from validphys_simu.data.specs import cfactor_files, kept_points, table_files
 from validphys_simu.errors import InputError
 
 
@@ -56,21 +56,10 @@ def tables_digest(dataset: DataSetSpec) -> str:
     operands = [
         (spec.metadata, [path.name for path in files], file_digests(files))
         for spec in dataset.fkspecs
-        for files in [table_files(spec) + _cfactor_files(spec)]
+        for files in [table_files(spec) + cfactor_files(spec)]
     ]
     fixed = getattr(dataset, "fixed_predictions", None)
     return digest(dataset.op, kept_points(dataset), operands, fixed)
-
-
-def input_files(dataset: DataSetSpec) -> list[Path]:
-    """The dataset's FK tables and C-factors."""
-    return [path for spec in dataset.fkspecs for path in table_files(spec) + _cfactor_files(spec)]
-
-
-def _cfactor_files(spec: FKTableSpec) -> list[Path]:
-    if spec.legacy:
-        return list(spec.cfactors)
-    return [path for of_one_table in spec.cfactors for path in of_one_table]
 
 
 def require_readable(spec: FKTableSpec) -> None:
@@ -104,7 +93,7 @@ def _dense_table(spec: FKTableSpec, points: np.ndarray, dataset_name: str) -> De
             # Past the host's cache, which would keep every table's DataFrame for the whole process.
             table = load_fktable.__wrapped__(spec)
     except (BadFKTableError, BadCFactorError, ValueError, EOFError, TarError) as error:
-        files = ", ".join(map(str, table_files(spec) + _cfactor_files(spec)))
+        files = ", ".join(map(str, table_files(spec) + cfactor_files(spec)))
         raise InputError(f"Cannot read the table of {dataset_name} ({files}): {error}") from error
     if table.protected:
         points = np.zeros(1, dtype=int)

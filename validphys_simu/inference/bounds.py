@@ -65,7 +65,7 @@ def replica_bounds(
 
 def missing_bounds(names: Sequence[str]) -> pd.DataFrame:
     """The table of a posterior that failed, which has no numbers."""
-    texts = dict(zip(TEXTS, ("posterior", "the chains have not converged", "", ""), strict=True))
+    texts = dict(zip(TEXTS, ("posterior", "no posterior", "", ""), strict=True))
     return pd.DataFrame({"parameter": names} | dict.fromkeys(NUMBERS, np.nan) | texts)
 
 

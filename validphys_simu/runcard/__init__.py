@@ -8,6 +8,7 @@ from typing import Any
 from validphys_simu.errors import InputError
 from validphys_simu.parameters import Constraint, Parameter
 from validphys_simu.runcard import parameter_keys, rules, schema
+from validphys_simu.runcard.formulas import require_arithmetic
 from validphys_simu.runcard.translation import setting, translate
 from validphys_simu.textfiles import read_text, yaml_values
 
@@ -105,4 +106,5 @@ def _load(path: Path) -> dict[str, Any]:
     card = yaml_values(read_text(path, MAX_CARD_MEGABYTES), path)
     if not isinstance(card, dict):
         raise InputError(f"{path}: a runcard must be a mapping of keys to values.")
+    require_arithmetic(card, path)
     return card

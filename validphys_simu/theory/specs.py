@@ -87,5 +87,5 @@ def _split(factor: np.ndarray, n_tables: int) -> list[Path]:
             rows = np.column_stack([part, 0 * part])
             np.savetxt(folder / f"{index}.dat", rows, header="*\n*", comments="")
 
-    folder = cached_folder("cfactors", (factor, n_tables, Path(__file__)), write)
+    folder = cached_folder("cfactors", (factor, n_tables), write)
     return [folder / f"{index}.dat" for index in range(n_tables)]
