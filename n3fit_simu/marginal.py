@@ -7,7 +7,7 @@ Over those PDFs the predictions are taken as Gaussian, which adds their covarian
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,9 @@ from validphys_simu.inference.priors import Priors
 from validphys_simu.polynomial import Polynomial
 
 _MOST_STEPS, _LAST_STEP = 30, 1e-3  # the step as a part of the data's uncertainty
+# In σ. A Gaussian lets the predictions shrink to nothing, where any c would do, and the chains
+# would drift off along that tail. So the posterior is cut off this far from the best fit.
+_FARTHEST = 20
 _UNSEEN = 0.03  # a direction of the PDFs that moves the combinations by fewer σ
 
 
@@ -75,8 +78,15 @@ class Marginal:
         # The mean of a few members is uncertain too.
         mean, deviations = members.mean(axis=0), np.sqrt(1 + 1 / len(members)) * deviations
         principal = self._principal(deviations)
-        exact = partial(self._chi2, mean=mean, deviations=principal) if len(principal) else None
         rough = self._linearised(mean, deviations)
+        if not len(principal):
+            return sample_posterior(rough, self.priors, **chains)
+        lowest = rough(minimum(rough, self.priors)[None])
+        edge = lowest + _FARTHEST**2 + 4 * self.priors.free.sum()
+
+        def exact(values: np.ndarray) -> np.ndarray:
+            return self._chi2(values, mean, principal) + np.maximum(rough(values) - edge, 0)
+
         return sample_posterior(rough, self.priors, exact=exact, **chains)
 
     @cached_property

@@ -1,6 +1,9 @@
-"""A fit that a release stored opens whole in every later one. Never remake the archive."""
+"""A fit that a release stored opens whole in every later one. Never remake an archive."""
 
+import hashlib
 import json
+import re
+import shutil
 import tarfile
 from pathlib import Path
 
@@ -11,14 +14,16 @@ import pytest
 from n3fit_simu import steps
 from n3fit_simu.cli import main
 from validphys_simu.api import API
+from validphys_simu.fingerprint import notice_of_changes
 from validphys_simu.fits import StoredFit, fit_bounds
+from validphys_simu.record import FORMAT_VERSION
 from validphys_simu.theory.evolve import read_exportgrid
 
 
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
+@pytest.fixture(scope="module", params=range(1, FORMAT_VERSION + 1))
+def folder(request, tmp_path_factory):
     target = tmp_path_factory.mktemp("stored")
-    with tarfile.open(Path(__file__).with_name("stored_fit_v1.tar.xz")) as archive:
+    with tarfile.open(Path(__file__).with_name(f"stored_fit_v{request.param}.tar.xz")) as archive:
         archive.extractall(target, filter="data")
     return target / "stored"
 
@@ -28,6 +33,20 @@ def test_its_bounds_are_the_ones_that_it_stored(folder):
     columns = ["mean", "std", "low68", "high68", "low95", "high95"]
     np.testing.assert_allclose(found[columns], stored[columns], rtol=1e-12)
     assert "only 2 replicas" in StoredFit(folder).warnings[0]
+
+
+def test_its_inputs_count_as_unchanged_and_its_posterior_as_its_own(folder):
+    # The built-in tables may change from release to release.
+    assert not re.search("the data of|the K-factors of", notice_of_changes(folder))
+    assert (StoredFit(folder).posterior is not None) == (folder / "posterior.csv").exists()
+
+
+@pytest.mark.parametrize("folder", [1], indirect=True)
+def test_no_replica_is_added_to_a_fit_of_an_earlier_release(folder, tmp_path, capfd):
+    copy = shutil.copytree(folder, tmp_path / "stored", symlinks=True)
+    (copy / "md5").write_text(hashlib.md5((copy / "filter.yml").read_bytes()).hexdigest())
+    assert main(["fit", str(copy / "filter.yml"), "3", "-o", str(copy)]) == 2
+    assert "begun by an earlier release" in capfd.readouterr().err
 
 
 def test_its_report_renders(folder, tmp_path):

@@ -109,6 +109,14 @@ def test_the_posterior_equals_the_integral_over_gaussian_pdfs(coefficients):
     np.testing.assert_allclose(found.samples["W"].quantile(levels), expected, atol=0.1 * sigma)
 
 
+def test_pdfs_that_could_vanish_still_give_a_proper_posterior(coefficients):
+    measured = coefficients.measurements
+    marginal = Marginal(measured, coefficients.priors, by_group=False)
+    sm = np.outer([0.5, 1.5], measured.t0_predictions)
+    found = marginal.posterior(marginal.members(sm, measured.central), max_steps=5000)
+    assert not found.problems and abs(found.samples["W"]).max() < 10
+
+
 def test_pooled_deviations_ignore_the_means_of_their_fits():
     fits = np.random.default_rng(2).normal(size=(5, 4, 3))
     deviations = scaled_deviations(fits + 10 * np.arange(5)[:, None, None])
