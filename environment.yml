@@ -6,20 +6,20 @@ channels:
 dependencies:
   - python >=3.11
   - lhapdf
-  - tensorflow
+  - tensorflow >=2.18
   - keras >=3.10,<4
   - dask-jobqueue
   - cryptography
   - distributed
   - emcee >=3.1.5,<4
   - filelock
-  - h5py
+  - h5py >=3.11
   - joblib
   - matplotlib-base
   - numba
-  - numpy
+  - numpy >=2
   - orjson
-  - pandas
+  - pandas >=2.2.2
   - pyyaml
   - ruamel.yaml
   - scipy

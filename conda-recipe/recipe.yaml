@@ -26,18 +26,20 @@ requirements:
   # theory needs, comes from pip.
   run:
     - python >=${{ python_min }}
+    - dask-core >=2024.8
     - distributed >=2024.8
+    - eko >=0.15.3
     - emcee >=3.1.5,<4
     - filelock >=3.13
-    - h5py >=3.10
+    - h5py >=3.11
     - joblib >=1.4
     - keras >=3.10,<4
     - lhapdf
     - matplotlib-base >=3.9
     - nnpdf >=4.1.5,<4.2
-    - numpy >=1.26
+    - numpy >=2
     - orjson >=3.9
-    - pandas >=2.1
+    - pandas >=2.2.2
     - pandoc
     - pineappl >=1,<2
     - pypandoc >=1.13
@@ -46,7 +48,7 @@ requirements:
     - ruamel.yaml >=0.19.1
     - ruamel.yaml.clib
     - scipy >=1.13
-    - tensorflow >=2.17
+    - tensorflow >=2.18
     - threadpoolctl >=3.1
     - tqdm >=4.66
     - validobj >=1.2

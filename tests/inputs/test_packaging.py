@@ -51,7 +51,7 @@ def test_the_conda_recipe_follows_pyproject():
     assert f">={recipe['context']['python_min']}" == PROJECT["requires-python"]
     conda = requirements(line for line in recipe["requirements"]["run"] if "$" not in line)
     pip = requirements(PROJECT["dependencies"])
-    renamed = {"matplotlib": "matplotlib-base", "pypandoc-binary": "pypandoc"}
+    renamed = {"dask": "dask-core", "matplotlib": "matplotlib-base", "pypandoc-binary": "pypandoc"}
     expected = {renamed.get(name, name): versions for name, versions in pip.items()}
     del expected["hoppet"], expected["neopdf-hep"]
     assert {name: conda.get(name) for name in expected} == expected
