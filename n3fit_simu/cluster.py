@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import dask.config
 import distributed
 
 from validphys_simu.errors import InputError, MissingResource, SimuError
@@ -70,7 +71,8 @@ def job_queue(section: dict[str, Any], folder: Path) -> Any:
             "'simu_cluster' needs the packages dask-jobqueue and cryptography. Install them."
         ) from error
     options = {key: value for key, value in section.items() if key not in ("queue_system", "jobs")}
-    return getattr(dask_jobqueue, _CLUSTERS[section["queue_system"]])(
+    system = section["queue_system"]
+    return getattr(dask_jobqueue, _CLUSTERS[system])(
         **options,
         processes=1,
         job_name="simufit",
@@ -78,9 +80,37 @@ def job_queue(section: dict[str, Any], folder: Path) -> Any:
         # Whoever can reach a plain Dask scheduler can run code as its owner.
         security=True,
         shared_temp_directory=str(folder),
-        scheduler_options={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        worker_extra_args=["--no-dashboard"],
+        # Dask reads these from jobqueue.yaml only where it is given none.
+        scheduler_options=_scheduler_options(system),
+        worker_extra_args=_worker_arguments(system),
     )
+
+
+def _scheduler_options(system: str) -> dict[str, Any]:
+    """Return the user's options. There is no dashboard unless they ask for one."""
+    key = f"jobqueue.{system}.scheduler-options"
+    given = dask.config.get(key, None) or {}
+    if not isinstance(given, dict):
+        raise InputError(f"In Dask's jobqueue.yaml, '{key}' must be a mapping of keys to values.")
+    # Dask's files spell keys with hyphens, and the scheduler's arguments with underscores.
+    given = {str(name).replace("-", "_"): value for name, value in given.items()}
+    if "security" in given or given.get("protocol", "tls") not in ("tls", "tls://"):
+        raise InputError(
+            "'simu_cluster' uses TLS with keys of its own. Remove 'protocol' and 'security' from "
+            f"'{key}' in Dask's jobqueue.yaml, or start a scheduler and use --scheduler."
+        )
+    has_dashboard = bool(given.get("dashboard_address"))
+    return {"dashboard": has_dashboard, "dashboard_address": "127.0.0.1:0"} | given
+
+
+def _worker_arguments(system: str) -> list[str]:
+    """Return the user's arguments. There is no dashboard unless they ask for one."""
+    key = f"jobqueue.{system}.worker-extra-args"
+    given = dask.config.get(key, None) or []
+    if not isinstance(given, list):
+        raise InputError(f"In Dask's jobqueue.yaml, '{key}' must be a list.")
+    has_dashboard = any(str(word).startswith("--dashboard") for word in given)
+    return [*map(str, given), *["--no-dashboard"] * (not has_dashboard)]
 
 
 def _submit(cluster: Any, section: dict[str, Any]) -> None:

@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 
+import dask.config
 import distributed
 import pytest
 from cards import small_card
@@ -68,6 +69,21 @@ def test_job_scripts_ask_for_the_sections_resources_and_use_tls(tmp_path, sectio
         script = queue.job_script()
     for expected in [*lines, "tls://127.0.0.1", "--nthreads 3", "--tls-key"]:
         assert expected in script
+
+
+def test_the_users_own_options_add_to_the_safe_ones(tmp_path):
+    section = {"queue_system": "slurm", "cores": 1, "memory": "1GB"}
+    key = "jobqueue.slurm.scheduler-options"
+    own = {key: {"host": "127.0.0.1", "idle-timeout": "7s"}}
+    own["jobqueue.slurm.worker-extra-args"] = ["--lifetime", "55m"]
+    with dask.config.set(own), cluster.job_queue(section, tmp_path) as queue:
+        assert queue.scheduler.idle_timeout == 7
+        assert queue.scheduler.address.startswith("tls://127.0.0.1:")
+        assert queue.scheduler.http_server.address == "127.0.0.1"
+        assert "--lifetime 55m --no-dashboard" in queue.job_script()
+    plain = {key: {"host": "127.0.0.1", "protocol": "tcp"}}
+    with dask.config.set(plain), pytest.raises(InputError, match=f"'protocol'.*{key}"):
+        cluster.job_queue(section, tmp_path)
 
 
 @pytest.mark.parametrize(
