@@ -71,7 +71,9 @@ def evolve_in_shares(
 
 
 def _exportgrid(grid: Path) -> ExportGrid:
-    return ExportGrid(**quick_yaml_load(grid.with_suffix(".exportgrid")))
+    keys = quick_yaml_load(grid.with_suffix(".exportgrid"))
+    # Release 0.1.0 wrote null for the NaNs of a replica that diverged.
+    return ExportGrid(**keys | {"pdfgrid": np.array(keys["pdfgrid"], float)})
 
 
 def _write_grid(

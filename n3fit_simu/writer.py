@@ -4,7 +4,7 @@ import csv
 import json
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from validphys_simu.files import written_whole
 from validphys_simu.inference.spreadsheet import as_text
 
 NEVER_ACCEPTED = "positivity or threshold_chi2 never met"
+DIVERGED = "diverged"
 _LABELS = "TBAR, BBAR, CBAR, SBAR, UBAR, DBAR, GLUON, D, U, S, C, B, T, PHT"
 _ARC_FLAVOURS = ["sigma", "gluon", "V", "V3", "V8"]
 
@@ -73,6 +74,8 @@ class Writer:
         ):
             if not unfinished(self.fit_folder, [number]):
                 continue
+            if _has_diverged(replica, grids[index]):
+                replica = replace(replica, veto=DIVERGED)
             summary = _summary(batch, replica, arcs[index], integrability[index])
             target = replica_folder(self.fit_folder, number)
             with written_whole(target) as folder:
@@ -98,6 +101,8 @@ class Writer:
 
     def _write_grid(self, path: Path, number: int, grid: np.ndarray) -> None:
         rows = b"".join(b"- [%s]\n" % tsv.numbers(row) for row in grid)
+        # To YAML, JSON's word for NaN is no number, and would stop the evolution of every replica.
+        rows = rows.replace(b"null", b".nan")
         head = f"replica: {number}\nq20: {self.theory['Q0'] ** 2!r}\nlabels: [{_LABELS}]\n"
         body = b"xgrid: [%s]\npdfgrid:\n%s" % (tsv.numbers(XGRID), rows)
         path.write_bytes(head.encode() + body.replace(b",", b", "))
@@ -124,6 +129,12 @@ class Writer:
         for table, kept in parts.items():
             path = folder / f"{self.pseudodata_prefix}_{table}.csv"
             tsv.write_column(path, header, labels[kept], values[kept])
+
+
+def _has_diverged(replica: FittedReplica, grid: np.ndarray) -> bool:
+    # A frozen set brings its own grid, which need not reach as far in x.
+    parts = [replica.chi2[-1], replica.coefficients, *[grid] * (not replica.evolved_grid)]
+    return not all(np.isfinite(part).all() for part in parts)
 
 
 def _summary(

@@ -56,7 +56,8 @@ def read_exportgrid(path: Path) -> InitialPDF:
     try:
         # The base loader leaves numbers as text, for NumPy to convert all at once.
         text = path.read_bytes().replace(b".nan", b"nan").replace(b".inf", b"inf")
-        grid = yaml.load(text, yaml.CBaseLoader)
+        # Release 0.1.0 wrote null for the NaNs of a replica that diverged.
+        grid = yaml.load(text.replace(b"null", b"nan"), yaml.CBaseLoader)
         columns = [grid["labels"].index(label) for label in INPUT_LABELS]
         pdf = InitialPDF(
             np.array(grid["xgrid"], float), np.array(grid["pdfgrid"], float)[:, columns]
