@@ -22,6 +22,7 @@ _FIT_DEFAULTS = {
     "simu_order": 1,
     "simu_constraints": (),
     "bsm_sector_data": None,
+    "bsm_fac_data": None,
 }
 
 

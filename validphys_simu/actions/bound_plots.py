@@ -111,13 +111,12 @@ def _check_reference(smefit_reference: list) -> None:
 @figure
 @_check_reference
 def plot_smefit_comparison(
-    fits_coefficients: list, declared_parameters: tuple, smefit_reference: list, smefit_label: str
+    fits_coefficients: list, labelled_parameters: dict, smefit_reference: list, smefit_label: str
 ) -> Figure:
     """The fits' intervals against a list of `{name, best, lower_bound, upper_bound}`."""
     series = [_fitted(fit) for fit in fits_coefficients]
     series.append(_external(smefit_reference, "smefit_reference", smefit_label))
-    declared = {parameter.name: parameter for parameter in declared_parameters}
-    return _interval_figure(series, declared | free_parameters(fits_coefficients))
+    return _interval_figure(series, labelled_parameters | free_parameters(fits_coefficients))
 
 
 @make_argcheck
@@ -132,7 +131,7 @@ def _check_references(
 @figure
 @_check_references
 def plot_smefit_internal_comparison(
-    declared_parameters: tuple,
+    labelled_parameters: dict,
     smefit_reference_1: list,
     smefit_reference_2: list,
     smefit_labels: list,
@@ -142,9 +141,7 @@ def plot_smefit_internal_comparison(
         _external(smefit_reference_1, "smefit_reference_1", smefit_labels[0]),
         _external(smefit_reference_2, "smefit_reference_2", smefit_labels[1]),
     ]
-    return _interval_figure(
-        series, {parameter.name: parameter for parameter in declared_parameters}
-    )
+    return _interval_figure(series, labelled_parameters)
 
 
 @figure

@@ -8,25 +8,41 @@ import pandas as pd
 from reportengine import collect
 from validphys.core import FitSpec
 
+from validphys_simu.actions.output import settings
 from validphys_simu.actions.output.parameters import ShownFit
 from validphys_simu.actions.output.tables import text_table
 from validphys_simu.fits import StoredFit
 from validphys_simu.parameters import Parameter
 from validphys_simu.runcard import log_once, parameter_keys
+from validphys_simu.runcard.rules import suggestion
 
 
-def declared_parameters(
-    simu_parameters: Sequence | None = None, bsm_plot_settings: object = None
-) -> tuple:
+def parameter_looks(bsm_plot_settings: object = None, bsm_fac_data: object = None) -> dict:
+    """Name → `latex` and `plot_scale`, from `bsm_plot_settings` or else from `bsm_fac_data`."""
+    looks = {name: look for name, look in settings.listed_parameters(bsm_fac_data).items() if look}
+    for name, look in settings.plot_settings(bsm_plot_settings).items():
+        looks[name] = looks.get(name, {}) | look
+    return looks
+
+
+def _with_look(parameter: Parameter, looks: dict) -> Parameter:
+    return dataclasses.replace(parameter, **looks.get(parameter.name, {}))
+
+
+def declared_parameters(parameter_looks: dict, simu_parameters: Sequence | None = None) -> tuple:
     """The card's `simu_parameters` as Parameters. Stock validphys leaves them unparsed."""
-    if bsm_plot_settings is not None:
-        log_once("bsm_plot_settings has no effect. Set latex and plot_scale in simu_parameters.")
-    if all(isinstance(entry, Parameter) for entry in simu_parameters or ()):
-        return tuple(simu_parameters or ())
-    return parameter_keys.build_parameters(simu_parameters)
+    if not all(isinstance(entry, Parameter) for entry in simu_parameters or ()):
+        simu_parameters = parameter_keys.build_parameters(simu_parameters)
+    return tuple(_with_look(parameter, parameter_looks) for parameter in simu_parameters or ())
 
 
-def fit_coefficients(fit: FitSpec, declared_parameters: tuple) -> ShownFit:
+def labelled_parameters(declared_parameters: tuple, parameter_looks: dict) -> dict:
+    """Name → Parameter, for each one that the card declares or labels."""
+    labelled = {name: Parameter(name, **look) for name, look in parameter_looks.items()}
+    return labelled | {parameter.name: parameter for parameter in declared_parameters}
+
+
+def fit_coefficients(fit: FitSpec, declared_parameters: tuple, parameter_looks: dict) -> ShownFit:
     """A fit's coefficients. The card's `latex` and `plot_scale` go before the fit's own."""
     stored = StoredFit(fit.path)
     parameters = {parameter.name: parameter for parameter in stored.parameters}
@@ -37,7 +53,14 @@ def fit_coefficients(fit: FitSpec, declared_parameters: tuple) -> ShownFit:
                 latex=declared.latex or own.latex,
                 plot_scale=own.plot_scale if declared.plot_scale == 1 else declared.plot_scale,
             )
-    return ShownFit(fit.label, stored, parameters)
+    for name in parameter_looks:
+        if parameters and name not in parameters:
+            log_once(
+                f"{fit.label} has no parameter '{name}', so the card's latex and plot_scale for it"
+                f" have no effect there.{suggestion(name, parameters)}"
+            )
+    shown = {name: _with_look(own, parameter_looks) for name, own in parameters.items()}
+    return ShownFit(fit.label, stored, shown)
 
 
 each_fit_coefficients = collect("fit_coefficients", ("fits",))
@@ -78,11 +101,11 @@ def simu_parameters_linear_combinations(declared_parameters: tuple) -> list:
     return [dict(parameter.linear_combination) for parameter in declared_parameters]
 
 
-def bsm_names_to_latex(declared_parameters: tuple) -> dict:
+def bsm_names_to_latex(labelled_parameters: dict) -> dict:
     """Name → `latex`, which defaults to the name."""
-    return {parameter.name: parameter.latex or parameter.name for parameter in declared_parameters}
+    return {name: parameter.latex or name for name, parameter in labelled_parameters.items()}
 
 
-def bsm_names_to_plot_scales(declared_parameters: tuple) -> dict:
+def bsm_names_to_plot_scales(labelled_parameters: dict) -> dict:
     """Name → `plot_scale`, which defaults to 1."""
-    return {parameter.name: parameter.plot_scale for parameter in declared_parameters}
+    return {name: parameter.plot_scale for name, parameter in labelled_parameters.items()}

@@ -162,15 +162,40 @@ def simunet_one_or_more_results(
     return measured, *(_contaminated(one, dataset, contamination_factor) for one in theories)
 
 
-@figuregen
-@dataplots.check_normalize_to
-def plot_data_theory_contaminated(
+def contaminated_comparison(
     one_or_more_results: tuple,
     simunet_one_or_more_results: tuple,
     commondata: CommonDataSpec,
     cuts: object,
-    normalize_to: int | str | None = None,
+) -> tuple:
+    """One dataset's data, plain and contaminated predictions; then its commondata and cuts."""
+    return (*one_or_more_results, *simunet_one_or_more_results[1:]), commondata, cuts
+
+
+each_contaminated_comparison = collect("contaminated_comparison", ("drawn_datasets",))
+
+
+def _reference_index(normalize_to: int | str | None, shown: tuple) -> int | None:
+    """Return the place of `normalize_to` among the data and the plain predictions."""
+    names = ["data", *(theory._pdf.name for theory in shown[1 : (len(shown) + 1) // 2])]
+    if isinstance(normalize_to, str) and normalize_to in names:
+        return names.index(normalize_to)
+    if isinstance(normalize_to, str) or not 0 <= (normalize_to or 0) < len(names):
+        raise InputError(
+            f"normalize_to: {normalize_to!r} is not known. Use one of {', '.join(names)}, or its"
+            " place in that list, counted from 0."
+        )
+    return normalize_to
+
+
+@figuregen
+def plot_data_theory_contaminated(
+    each_contaminated_comparison: list, normalize_to: int | str | None = None
 ) -> Iterator:
-    """The host's data-theory plots, with the contaminated predictions beside the plain ones."""
-    shown = (*one_or_more_results, *simunet_one_or_more_results[1:])
-    yield from dataplots.plot_fancy(shown, commondata, cuts, normalize_to, with_shift=False)
+    """The host's data-theory plots, with the contaminated predictions beside the plain ones.
+
+    They show `dataset_input`, or without it each of `dataset_inputs`.
+    """
+    for shown, commondata, cuts in each_contaminated_comparison:
+        reference = _reference_index(normalize_to, shown)
+        yield from dataplots.plot_fancy(shown, commondata, cuts, reference, with_shift=False)

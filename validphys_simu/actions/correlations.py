@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from reportengine.checks import check, make_argcheck
 from reportengine.figure import figure, figuregen
-from validphys.core import PDF
-from validphys.pdfbases import UnknownElement
+from validphys import pdfgrids
+from validphys.core import PDF, FitSpec
+from validphys.pdfbases import Basis, UnknownElement, check_basis
 from validphys.pdfgrids import XPlottingGrid
 
 from validphys_simu.actions.annotations import Number
@@ -25,6 +26,7 @@ from validphys_simu.actions.output.parameters import (
 from validphys_simu.actions.output.tables import captioned, text_table
 from validphys_simu.actions.output.text import figure_label
 from validphys_simu.errors import InputError
+from validphys_simu.loader import SimuLoader
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +48,24 @@ def plot_bsm_corr(fit_coefficients: ShownFit, corr_threshold: Number = 0.5) -> F
     fig = drawing.heat_map(matrix, labels, labels, quantity, (-1, 1), corr_threshold)
     fig.axes[0].set_title(fit_coefficients.legend, fontsize=12)
     return fig
+
+
+def correlated_pdf(fit: FitSpec, pdf: PDF | None = None) -> PDF:
+    """The card's `pdf`, or without one the fit's own."""
+    return pdf if pdf is not None else SimuLoader().check_pdf(fit.path)
+
+
+@make_argcheck(check_basis)
+def correlated_pdf_grid(
+    correlated_pdf: PDF,
+    Q: Number,
+    xgrid: object = None,
+    basis: str | Basis = "flavour",
+    flavours: list | tuple | None = None,
+    derivative: int = 0,
+) -> XPlottingGrid:
+    """The host's `xplotting_grid`, of `correlated_pdf`."""
+    return pdfgrids.xplotting_grid(correlated_pdf, Q, xgrid, basis, flavours, derivative)
 
 
 def _standardised(values: np.ndarray) -> np.ndarray:
@@ -78,10 +98,10 @@ def _sampling_band(rho: np.ndarray, n_replicas: int) -> tuple[np.ndarray, np.nda
 
 @text_table
 def bsm_pdf_correlations(
-    fit_coefficients: ShownFit, pdf: PDF, xplotting_grid: XPlottingGrid
+    fit_coefficients: ShownFit, correlated_pdf: PDF, correlated_pdf_grid: XPlottingGrid
 ) -> pd.DataFrame:
     """ρ(c, f(x, Q)), with its 68% interval of sampling noise, by parameter, flavour and x."""
-    grid = xplotting_grid
+    pdf, grid = correlated_pdf, correlated_pdf_grid
     rho = _pdf_correlations(fit_coefficients, pdf, grid).ravel()
     low, high = _sampling_band(rho, len(fit_coefficients.stored.replicas))
     levels = [fit_coefficients.free, map(grid.basis.elementlabel, grid.flavours), grid.xgrid]
@@ -117,8 +137,8 @@ def _draw_flavours(
 @figuregen
 def plot_bsm_pdf_corr(
     fit_coefficients: ShownFit,
-    pdf: PDF,
-    xplotting_grid: XPlottingGrid,
+    correlated_pdf: PDF,
+    correlated_pdf_grid: XPlottingGrid,
     mark_threshold: Number = 0.9,
     ymin: Number | None = None,
     ymax: Number | None = None,
@@ -128,7 +148,7 @@ def plot_bsm_pdf_corr(
 
     Dots mark where |ρ| exceeds both `mark_threshold` times its maximum and three times the noise.
     """
-    fit, grid, dashed = fit_coefficients, xplotting_grid, None
+    fit, pdf, grid, dashed = fit_coefficients, correlated_pdf, correlated_pdf_grid, None
     if dashed_line_flavours is not None:
         try:
             dashed = grid.basis.to_known_elements(dashed_line_flavours).tolist()
@@ -154,10 +174,10 @@ def plot_bsm_pdf_corr(
 
 @figuregen
 def plot_bsm_pdf_corr_panels(
-    fit_coefficients: ShownFit, pdf: PDF, xplotting_grid: XPlottingGrid
+    fit_coefficients: ShownFit, correlated_pdf: PDF, correlated_pdf_grid: XPlottingGrid
 ) -> Iterator:
     """The curves of `plot_bsm_pdf_corr`, twelve parameters to a figure."""
-    fit, grid = fit_coefficients, xplotting_grid
+    fit, pdf, grid = fit_coefficients, correlated_pdf, correlated_pdf_grid
     correlations = dict(zip(fit.free, _pdf_correlations(fit, pdf, grid), strict=True))
 
     def draw(ax: Axes, name: str) -> None:

@@ -23,6 +23,8 @@ from validphys_simu.actions.output.parameters import (
 from validphys_simu.actions.output.text import figure_label
 from validphys_simu.errors import InputError
 from validphys_simu.inference.bounds import region
+from validphys_simu.runcard import log_once
+from validphys_simu.runcard.rules import suggestion
 
 log = logging.getLogger(__name__)
 
@@ -203,25 +205,47 @@ def plot_2d_bsm_facs_pair(fit_coefficients: ShownFit, op1: str, op2: str) -> Fig
     return _pair_figure([fit_coefficients], axes[op1], axes[op2])
 
 
+def _paired_axes(fits: Sequence[ShownFit], bsm_fac_data: object) -> dict[str, Axis]:
+    """Return the axes of the parameters that `bsm_fac_data` lists, or without it of all."""
+    axes = sample_axes(fits)
+    if not (axes and (listed := settings.listed_parameters(bsm_fac_data))):
+        return axes
+    for name in (name for name in listed if name not in axes):
+        log_once(
+            f"bsm_fac_data: '{name}' is no free parameter of {', '.join(f.label for f in fits)},"
+            f" so its pairs are not drawn.{suggestion(name, axes)}"
+        )
+    return {name: axes[name] for name in listed if name in axes}
+
+
 @figure
-def plot_2d_bsm_facs(fit_coefficients: ShownFit) -> Figure:
-    """A scatter with marginals, for a fit of two parameters."""
-    if len(fit_coefficients.free) != 2:
+def plot_2d_bsm_facs(fit_coefficients: ShownFit, bsm_fac_data: object = None) -> Figure:
+    """A scatter with marginals, for a fit of two parameters or the two in `bsm_fac_data`."""
+    axes = _paired_axes([fit_coefficients], bsm_fac_data)
+    if len(axes) != 2:
+        among = " in bsm_fac_data" if bsm_fac_data else ""
         raise InputError(
             f"plot_2d_bsm_facs needs two free parameters, and {fit_coefficients.label} has"
-            f" {len(fit_coefficients.free)}. Use plot_2d_bsm_facs_pair or plot_bsm_2d_combs."
+            f" {len(axes)}{among}. Use plot_2d_bsm_facs_pair or plot_bsm_2d_combs."
         )
-    return plot_2d_bsm_facs_pair(fit_coefficients, *fit_coefficients.free)
+    return _pair_figure([fit_coefficients], *axes.values())
 
 
 @figuregen
 @check_positive("max_pairs")
-def plot_2d_bsm_facs_fits(fits_coefficients: list, max_pairs: int = 45) -> Iterator:
-    """A scatter for each pair, with the fits overlaid; past `max_pairs`, the most correlated."""
+def plot_2d_bsm_facs_fits(
+    fits_coefficients: list, max_pairs: int = 45, bsm_fac_data: object = None
+) -> Iterator:
+    """A scatter for each pair, with the fits overlaid; past `max_pairs`, the most correlated.
+
+    With `bsm_fac_data`, the pairs are those of the parameters that it lists.
+    """
+    axes = _paired_axes(fits_coefficients, bsm_fac_data)
     strength: dict[frozenset, float] = {}
     for fit in fits_coefficients:
-        matrix = fit.samples[fit.free].corr().abs().fillna(0).to_numpy()
-        for (i, first), (j, second) in itertools.combinations(enumerate(fit.free), 2):
+        names = [name for name in fit.free if name in axes]
+        matrix = fit.samples[names].corr().abs().fillna(0).to_numpy()
+        for (i, first), (j, second) in itertools.combinations(enumerate(names), 2):
             pair = frozenset((first, second))
             strength[pair] = max(strength.get(pair, 0), matrix[i, j])
     kept = set(sorted(strength, key=strength.__getitem__, reverse=True)[:max_pairs])
@@ -230,7 +254,7 @@ def plot_2d_bsm_facs_fits(fits_coefficients: list, max_pairs: int = 45) -> Itera
             f"Drawing the {max_pairs} most correlated of {len(strength)} pairs of parameters."
             " Raise max_pairs for more."
         )
-    pairs = itertools.combinations(sample_axes(fits_coefficients).values(), 2)
+    pairs = itertools.combinations(axes.values(), 2)
     for place, (x, y) in enumerate(pairs):
         if frozenset((x.name, y.name)) in kept:
             yield _pair_figure(fits_coefficients, x, y), file_suffix(place, x.name, y.name)
@@ -238,6 +262,8 @@ def plot_2d_bsm_facs_fits(fits_coefficients: list, max_pairs: int = 45) -> Itera
 
 @figuregen
 @check_positive("max_pairs")
-def plot_bsm_2d_combs(fit_coefficients: ShownFit, max_pairs: int = 45) -> Iterator:
+def plot_bsm_2d_combs(
+    fit_coefficients: ShownFit, max_pairs: int = 45, bsm_fac_data: object = None
+) -> Iterator:
     """A scatter for each pair of one fit; past `max_pairs`, the most correlated."""
-    yield from plot_2d_bsm_facs_fits([fit_coefficients], max_pairs)
+    yield from plot_2d_bsm_facs_fits([fit_coefficients], max_pairs, bsm_fac_data)

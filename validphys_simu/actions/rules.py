@@ -6,9 +6,10 @@ from typing import Any
 
 from reportengine.configparser import ConfigMetaClass
 from reportengine.namespaces import NSList
-from validphys.core import PDF, CutsPolicy, FitSpec
+from validphys.core import PDF, CutsPolicy, DataSetInput, FitSpec
 
 from validphys_simu.actions.model import TheoryModel
+from validphys_simu.actions.output.settings import listed_parameters
 from validphys_simu.errors import InputError
 from validphys_simu.fits import StoredFit
 from validphys_simu.runcard import setting
@@ -73,12 +74,24 @@ class ReportConfigMixin(metaclass=ConfigMetaClass):
         """The datasets by `metadata_group`, where the host's default is one group of all."""
         return self.produce_group_dataset_inputs_by_metadata(data_input, metadata_group)  # type: ignore[attr-defined]
 
+    def produce_drawn_datasets(
+        self, dataset_input: DataSetInput | None = None, dataset_inputs: Sequence | None = None
+    ) -> NSList:
+        """A loop over the `dataset_input` at hand, or without one over `dataset_inputs`."""
+        if not (entries := [dataset_input] if dataset_input else dataset_inputs):
+            raise InputError("This action needs `dataset_input` or `dataset_inputs`. Add either.")
+        return NSList(entries, nskey="dataset_input")
+
     def produce_bsm_fac_quad_names_dict(
-        self, simu_parameters: tuple | None, fit: FitSpec | None = None
+        self, simu_parameters: tuple | None, fit: FitSpec | None = None, bsm_fac_data: Any = None
     ) -> list[dict[str, str]]:
-        """Each pair of free parameters as `{name: "A*B", op1: A, op2: B}`, to loop over."""
-        parameters = simu_parameters or (StoredFit(fit.path).parameters if fit else ())
-        names = [parameter.name for parameter in parameters if parameter.fixed is None]
+        """Each pair of parameters as `{name: "A*B", op1: A, op2: B}`, to loop over.
+
+        They are those that `bsm_fac_data` lists, or without it the free ones.
+        """
+        if not (names := list(listed_parameters(bsm_fac_data))):
+            parameters = simu_parameters or (StoredFit(fit.path).parameters if fit else ())
+            names = [parameter.name for parameter in parameters if parameter.fixed is None]
         return [
             {"name": f"{a}*{b}", "op1": a, "op2": b} for a, b in itertools.combinations(names, 2)
         ]

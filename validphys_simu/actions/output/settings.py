@@ -50,6 +50,28 @@ def histogram_settings(given: Any) -> HistogramSettings:
     return HistogramSettings(**clean)
 
 
+_LOOK = {"latex": rules.text, "plot_scale": rules.positive}
+
+
+def plot_settings(given: Any) -> dict[str, dict[str, Any]]:
+    """Return `bsm_plot_settings`: the `latex` and `plot_scale` of each parameter, by name."""
+    by_name = rules.mapping({}, others=rules.mapping(_LOOK))
+    return checked(by_name, {} if given is None else given, "bsm_plot_settings")
+
+
+def _listed_entry(value: Any, place: rules.Place) -> dict[str, Any]:
+    # The keys with which these entries once steered a fit mean nothing to a report.
+    unused = dict.fromkeys(("scale", "initialisation", "linear_combination"), rules.anything)
+    entry = rules.mapping({"name": rules.text, **_LOOK, **unused}, ["name"])
+    return entry({"name": value} if isinstance(value, str) else value, place)
+
+
+def listed_parameters(given: Any) -> dict[str, dict[str, Any]]:
+    """Return `bsm_fac_data`, a list of names or of mappings, in the form of `plot_settings`."""
+    entries = checked(rules.list_of(_listed_entry), [] if given is None else given, "bsm_fac_data")
+    return {e["name"]: {key: e[key] for key in _LOOK if key in e} for e in entries}
+
+
 def _reference_entry(value: Any, place: rules.Place) -> dict[str, Any]:
     fields = {"name": rules.text} | dict.fromkeys(
         ("best", "lower_bound", "upper_bound"), rules.real
