@@ -1,14 +1,15 @@
 """The runcard's network, basis and sum rules as arrays, and each replica's first weights."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import copy
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
-from n3fit.backends import MetaLayer
+from n3fit.backends import MetaLayer, MetaModel
 from n3fit.layers import FkRotation, Preprocessing
 from n3fit.msr import gen_integration_input
 from validphys.pdfbases import fitbasis_to_NN31IC
@@ -17,15 +18,25 @@ from n3fit_simu.batched.network import Network
 from n3fit_simu.batched.pdf import Basis, Quadrature
 from n3fit_simu.measurements import replica_seeds
 from n3fit_simu.weights import WeightFiles
+from validphys_simu.errors import InputError
+from validphys_simu.fits import read_json
+from validphys_simu.trials import Trial
 
 # Places in the host's intermediate basis (Σ, g, V, V3, V8, T3, T8, c⁺, V15).
 _SINGLET, _GLUON, _V, _V3, _V8, _V15 = 0, 1, 2, 3, 4, 8
 _VALENCE_NUMBERS = {_V: 3.0, _V3: 1.0, _V8: 3.0, _V15: 3.0}
 _QUADRATURE_NODES = 2000
+# Training overwrites the host's tables of defaults, and one trial must not inherit from another.
+_OPTIMISER_DEFAULTS = {
+    name: copy.copy(options) for name, (_, options) in MetaModel.accepted_optimizers.items()
+}
+UNIFORM_BOUNDS = {"minval": -0.5, "maxval": 0.5}
 
 
 @dataclass(frozen=True, eq=False)
 class Architecture:
+    """With `trials`, only what `of_replica` returns has a network and an optimiser."""
+
     parameters: dict[str, Any]
     flavours: list[dict[str, Any]]
     fitbasis: str
@@ -33,6 +44,30 @@ class Architecture:
     nnseed: int
     shared_file: str | None  # `load`
     replica_files: dict[int, Path] | None  # `load_weights_from_fit`
+    trials: tuple[Trial, ...] = ()
+    hyperparameters: Any = "from runcard"  # for each replica's JSON file
+
+    def of_replica(self, number: int) -> "Architecture":
+        """Return the architecture of the replica's trial, or this one if there are no trials."""
+        return self._of_trials[number % len(self.trials)] if self.trials else self
+
+    def groups(self, numbers: Iterable[int]) -> list[list[int]]:
+        """Return the replicas in groups that share an architecture, and so can train together."""
+        groups: dict[Architecture, list[int]] = {}
+        for number in numbers:
+            groups.setdefault(self.of_replica(number), []).append(number)
+        return list(groups.values())
+
+    @cached_property
+    def _of_trials(self) -> list["Architecture"]:
+        each = []
+        for parameters, summary in self.trials:
+            given = parameters["optimizer"]
+            complete = parameters | {
+                "optimizer": _OPTIMISER_DEFAULTS[given["optimizer_name"]] | given
+            }
+            each.append(replace(self, parameters=complete, trials=(), hyperparameters=summary))
+        return each
 
     @property
     def scales_features(self) -> bool:
@@ -99,6 +134,27 @@ class Architecture:
             return self.replica_files[replica]
         return Path(self.shared_file) if self.shared_file else None
 
+    def require_weights(self, numbers: Iterable[int]) -> None:
+        """Stop before any trial trains if the weights to load are those of other trials."""
+        if not self.trials:
+            return
+        for first, *_ in self.groups(numbers):
+            own = self.of_replica(first)
+            if path := own.weight_file(first):
+                own.files.read(path)
+                own._require_same_activation(path)
+
+    def _require_same_activation(self, weights: Path) -> None:
+        """Compare with the JSON file beside the weights, which hold nothing but shapes."""
+        ours = self.hyperparameters["activation"]
+        for path in weights.parent.glob("*.json") if self.replica_files else ():
+            theirs = read_json(path).get("hyperparameters")
+            if isinstance(theirs, dict) and theirs.get("activation", ours) != ours:
+                raise InputError(
+                    f"'load_weights_from_fit': {weights} was trained with {theirs['activation']}, "
+                    f"but this replica's trial has {ours}. Use the 'trial_specs' of that fit."
+                )
+
     def initial_weights(self, replicas: Sequence[int]) -> np.ndarray:
         """(replica, weight), from the host's own initialisers or from the runcard's files."""
         if paths := [path for path in map(self.weight_file, replicas) if path]:
@@ -117,7 +173,7 @@ class Architecture:
         for index, shape in enumerate(zip(widths, widths[1:], strict=False)):
             # Drawing the exponents overwrites the host's default bounds for random_uniform.
             draw = MetaLayer.select_initializer(
-                self.parameters["initializer"], seed + index, minval=-0.5, maxval=0.5
+                self.parameters["initializer"], seed + index, **UNIFORM_BOUNDS
             )
             tensors += [np.asarray(draw(shape)), np.zeros(shape[1])]
         return tensors

@@ -5,6 +5,8 @@ from typing import Any
 from n3fit_simu.batched.network import ACTIVATIONS
 from validphys_simu.errors import InputError
 from validphys_simu.runcard import setting
+from validphys_simu.runcard.rules import Place
+from validphys_simu.trials import read_trials
 
 
 def choose_engine(
@@ -25,18 +27,29 @@ def choose_engine(
             "--hyperopt scores its folds with SM predictions, so it cannot go with "
             "'simu_parameters'. Scan the hyperparameters on a card without them."
         )
+    if hyperopt and card.get("trial_specs"):
+        raise InputError("--hyperopt draws its own trials. Remove 'trial_specs' from the runcard.")
     return engine, only["host"]
 
 
 def _host_only(card: dict[str, Any]) -> list[str]:
-    network = setting(card, "parameters") or {}
-    found = [f"'{key}'" for key in ("fiatlux", "positivity_bound", "trial_specs") if card.get(key)]
+    found = [f"'{key}'" for key in ("fiatlux", "positivity_bound") if card.get(key)]
     found += [f"'{key}'" for key in ("tensorboard",) if setting(card, key) is not None]
-    found += [f"'{key}'" for key in ("dropout", "regularizer") if network.get(key)]
-    if network.get("layer_type", "dense") != "dense":
-        found.append(f"'layer_type: {network['layer_type']}'")
     if str(setting(card, "sum_rules")).upper() == "TSR":
         found.append("'sum_rules: TSR'")
+    network = setting(card, "parameters") or {}
+    if not (section := card.get("trial_specs")):
+        return found + _host_only_layers(network)
+    # Set-up reports what is wrong with the section, and fetches a scan that is missing.
+    trials = read_trials(section, network, len(setting(card, "basis") or ()), Place())
+    options = (option for trial in trials for option in _host_only_layers(trial.parameters))
+    return found + [f"{option} in 'trial_specs'" for option in dict.fromkeys(options)]
+
+
+def _host_only_layers(network: dict[str, Any]) -> list[str]:
+    found = [f"'{key}'" for key in ("dropout", "regularizer") if network.get(key)]
+    if network.get("layer_type", "dense") != "dense":
+        found.append(f"'layer_type: {network['layer_type']}'")
     unknown = set(network.get("activation_per_layer", ())) - set(ACTIVATIONS)
     return found + [f"the activation '{name}'" for name in sorted(unknown)]
 

@@ -14,10 +14,12 @@ from n3fit_simu.measurements import Group, Measurements, SamplingRules
 from n3fit_simu.theories import Theories
 from n3fit_simu.trained_coefficients import TrainedCoefficients
 from n3fit_simu.writer import Writer
-from validphys_simu.errors import InputError
+from validphys_simu.errors import InputError, MissingResource
 from validphys_simu.inference.priors import Priors
 from validphys_simu.polynomial import Polynomial
 from validphys_simu.runcard import DEFAULT_SOLVER
+from validphys_simu.runcard.rules import Place
+from validphys_simu.trials import read_trials
 
 
 def simu_group(
@@ -123,16 +125,32 @@ def simu_coefficients(
     )
 
 
+def simu_trials(
+    parameters: dict, basis: list, output_path: Path, trial_specs: dict | None = None
+) -> tuple:
+    if not trial_specs:
+        return ()
+    place, card = Place(), output_path / "filter.yml"
+    trials = read_trials(trial_specs, parameters, len(basis), place)
+    place.raise_problems(card)
+    if place.missing:
+        raise MissingResource(f"{card}: {place.missing[0]}")
+    return trials
+
+
 def simu_architecture(
     parameters: dict,
     basis: list,
     fitbasis: str,
     nnseed: int,
     load_weights_dict: dict | None,
+    simu_trials: tuple,
     sum_rules: object = True,
     load: str | None = None,
 ) -> Architecture:
-    return Architecture(parameters, basis, fitbasis, sum_rules, nnseed, load, load_weights_dict)
+    return Architecture(
+        parameters, basis, fitbasis, sum_rules, nnseed, load, load_weights_dict, simu_trials
+    )
 
 
 def simu_writer(

@@ -23,6 +23,9 @@ from validphys_simu.fits import read_json
 from validphys_simu.inference.priors import Priors
 from validphys_simu.pdfs import FolderPDF
 
+# The fits of several trials may share one frozen set.
+_READING = threading.Lock()
+
 
 class FixedPDFFit:
     """The PDFs come from an LHAPDF set, from saved weights, or from a first fit with c = 0."""
@@ -36,7 +39,6 @@ class FixedPDFFit:
     ):
         self._builder, self._set, self._q0 = builder, frozen_set, q0
         self._first_stage = None
-        self._reading = threading.Lock()
         if not (frozen_set or builder.architecture.loads_weights):
             self._first_stage = SimultaneousFit(_at_standard_model(builder), make_engine)
         # PDF N may have absorbed the noise of replica N, or of a later one if postfit renumbered
@@ -71,7 +73,7 @@ class FixedPDFFit:
         pdf = self._set
 
         def at(x: np.ndarray) -> np.ndarray:
-            with self._reading:
+            with _READING:
                 return _all_members(pdf, tuple(x), self._q0)[numbers]
 
         return at, [_frozen(pdf.member_path(number)) for number in numbers]
@@ -80,6 +82,8 @@ class FixedPDFFit:
         architecture = self._builder.architecture
         files = architecture.replica_files
         replicas = [_from_fit(files[n].parent) if files else _frozen(None) for n in numbers]
+        for replica in replicas:
+            replica.hyperparameters = architecture.hyperparameters
         return self._builder.pdf_values(architecture.initial_weights(numbers)), replicas
 
 

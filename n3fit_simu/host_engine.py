@@ -8,13 +8,13 @@ from typing import Any
 
 import n3fit.checks
 import numpy as np
-from n3fit.backends import callbacks
+from n3fit.backends import MetaLayer, callbacks
 from n3fit.model_trainer import ModelTrainer
 from n3fit.stopping import POS_OK, Stopping
 from n3fit.vpinterface import N3PDF
 from validphys.core import TheoryIDSpec
 
-from n3fit_simu.architecture import Architecture
+from n3fit_simu.architecture import UNIFORM_BOUNDS, Architecture
 from n3fit_simu.coefficients import Coefficients, Outcome
 from n3fit_simu.combination import Combination, CombinationLayer
 from n3fit_simu.folders import unfinished
@@ -128,7 +128,17 @@ class HostFit:
     replica_inputs: dict[int, tuple[list, int]]  # the host's dictionaries and seed
     options: dict[str, Any]  # of ModelTrainer
 
+    def batches(self, numbers: Sequence[int], parallel: bool) -> list[list[int]]:
+        """Return the replicas that train together: n3fit has one optimiser for all of them."""
+        batches = []
+        for group in self.architecture.groups(numbers):
+            is_dense = self.architecture.of_replica(group[0]).parameters["layer_type"] == "dense"
+            batches += [group] if parallel and is_dense else [[number] for number in group]
+        return batches
+
     def trainer(self, draws: Draws) -> CombinedTrainer:
+        """Return the trainer for one of `batches`."""
+        architecture = self.architecture.of_replica(draws.numbers[0])
         coefficients, measurements = self.coefficients, self.coefficients.measurements
         dictionaries, seeds = zip(*(self.replica_inputs[n] for n in draws.numbers), strict=True)
         matrix = coefficients.matrix
@@ -139,10 +149,10 @@ class HostFit:
             matrix, starts = 0 * matrix, coefficients.t0_optima(draws.data)
             dictionaries = tuple(blinded_dictionaries(dictionaries, coefficients, draws))
         return CombinedTrainer(
-            self.architecture,
+            architecture,
             Combination.of(matrix, measurements.kfactor),
             starts,
-            coefficients.first_epoch(self.architecture),
+            coefficients.first_epoch(architecture),
             exp_info=dictionaries,
             nnseeds=seeds,
             replicas=tuple(draws.numbers),
@@ -150,10 +160,12 @@ class HostFit:
         )
 
     def results(self, trainer: CombinedTrainer, draws: Draws) -> FittedBatch:
-        began = time.monotonic()
+        began, architecture = time.monotonic(), self.architecture.of_replica(draws.numbers[0])
         trainer.set_hyperopt(False)
         trainer.print_summary = False
-        result = trainer.hyperparametrizable(self.architecture.parameters)
+        # An earlier batch has left the bounds of its last exponent in the host's initialiser.
+        MetaLayer.select_initializer("random_uniform", **UNIFORM_BOUNDS)
+        result = trainer.hyperparametrizable(architecture.parameters)
         stopping, models = result["stopping_object"], result["pdf_model"].split_replicas()
         chi2 = np.column_stack(trainer.evaluate(stopping)).astype(float)
         pdf = N3PDF(models, fit_basis=self.architecture.flavours, name=f"n3fit {began}")
@@ -171,7 +183,7 @@ class HostFit:
                 preprocessing=pdf.get_preprocessing_factors(slot + 1),
                 log=stopping.chi2exps_json(slot),
                 save_weights=models[slot].save_weights,
-                hyperparameters=self._hyperparameters(draws.numbers[slot]),
+                hyperparameters=architecture.hyperparameters,
                 notes=outcomes[slot].notes,
             )
             for slot, status in enumerate(stopping.positivity_statuses)
@@ -193,14 +205,6 @@ class HostFit:
         predictions = coefficients.predictions(sm, outcomes)
         return outcomes, measurements.chi2_per_point(predictions, draws, split)
 
-    def _hyperparameters(self, replica: int) -> Any:
-        if not (trials := self.options["trials"]):
-            return "from runcard"
-        trial = replica % trials["number_of_trials"]
-        return {
-            key: str(values[trial]) for key, values in trials.items() if isinstance(values, list)
-        }
-
 
 @n3fit.checks.check_photonQED_exists
 @n3fit.checks.check_polarized_configs
@@ -217,7 +221,6 @@ def simu_host_fit(
     fitbasis: str,
     fiatlux: dict | None,
     positivity_bound: dict | None,
-    trials: dict,
     debug: bool = False,
     maxcores: int | None = None,
 ) -> HostFit:
@@ -231,7 +234,6 @@ def simu_host_fit(
         "boundary_condition": positivity_bound,
         "theoryid": theoryid,
         "lux_params": fiatlux,
-        "trials": trials,
         "debug": debug,
         "max_cores": maxcores,
     }
@@ -254,7 +256,8 @@ def performfit(
     record_inputs(folder, "host", simu_writer.measurements, penalty_sets)
     simu_host_fit.coefficients.record_directions(folder)
     missing = unfinished(folder, replicas)
-    for numbers in [missing] if parallel_models else [[number] for number in missing]:
+    simu_host_fit.architecture.require_weights(missing)
+    for numbers in simu_host_fit.batches(missing, parallel_models):
         draws = simu_writer.measurements.draw(numbers)
         trainer = simu_host_fit.trainer(draws)
         if tensorboard is not None:

@@ -17,7 +17,7 @@ from validphys.core import PDF
 from n3fit_simu import batches, cluster, provenance
 from n3fit_simu.architecture import Architecture
 from n3fit_simu.batched import backend, saved
-from n3fit_simu.batched.engine import Engine
+from n3fit_simu.batched.engine import Engine, Problem
 from n3fit_simu.batched.stopping import NEVER
 from n3fit_simu.batched.training import Progress
 from n3fit_simu.coefficients import Coefficients
@@ -26,7 +26,11 @@ from n3fit_simu.measurements import Measurements
 from n3fit_simu.problem import ProblemBuilder
 from n3fit_simu.remote import RemoteEngine
 from n3fit_simu.simultaneous import EngineMaker, SimultaneousFit
+from n3fit_simu.weights import HOST_LOCK
 from n3fit_simu.writer import Writer
+from validphys_simu.errors import InputError
+
+Fit = FixedPDFFit | SimultaneousFit
 
 
 def simu_builder(
@@ -54,46 +58,77 @@ def performfit(
     penalty_sets = [*simu_builder.positivity, *simu_builder.integrability]
     provenance.record_inputs(folder, "batched", measurements, penalty_sets)
     size = sum(array.nbytes for array in keras.tree.flatten(measurements.whole_split))
+    architecture = simu_builder.architecture
+    architecture.require_weights(replicas)
     with contextlib.ExitStack() as stack:
         make_engine: EngineMaker = Engine
         if remote := cluster.current.get():
             scratch = tempfile.TemporaryDirectory(prefix=".problem-", dir=folder)
-            problem_file = Path(stack.enter_context(scratch), saved.PROBLEM_FILE)
-            make_engine = functools.partial(RemoteEngine, remote, problem_file)
+            make_engine = functools.partial(_remote_engine, remote, stack.enter_context(scratch))
             workers, accelerated = remote.threads, False
         else:
             accelerated = backend.has_accelerator()
             workers = 1 if accelerated else batches.usable_cores(maxcores)
-        fit: FixedPDFFit | SimultaneousFit
-        if fixed_pdf_fit:
-            fit = FixedPDFFit(simu_builder, frozen_pdf, simu_writer.theory["Q0"], make_engine)
-        else:
-            fit = SimultaneousFit(simu_builder, make_engine)
+
+        def make_fit(builder: ProblemBuilder) -> Fit:
+            if fixed_pdf_fit:
+                return FixedPDFFit(builder, frozen_pdf, simu_writer.theory["Q0"], make_engine)
+            return SimultaneousFit(builder, make_engine)
+
         simu_builder.coefficients.record_directions(folder)
         limit = batches.batch_limit(workers, size, accelerated)
-        plan = batches.remaining(folder, batches.divide(list(replicas), workers, limit))
-        _fit_batches(fit, simu_writer, plan, workers, simu_builder.stopping.epochs)
+        groups = architecture.groups(replicas)
+        share = max(workers // len(groups), 1)
+        divided = [batch for group in groups for batch in batches.divide(group, share, limit)]
+        if plan := batches.remaining(folder, divided):
+            fits = _FitsByTrial(simu_builder, make_fit)
+            # Building the tables is slow, and can be interrupted only in this thread.
+            fits.of_replica(plan[0][0])
+            _fit_batches(fits, simu_writer, plan, workers)
+
+
+def _remote_engine(workers: cluster.Workers, scratch: str, problem: Problem) -> RemoteEngine:
+    """Return an engine with a file of its own, as workers may still read another trial's."""
+    return RemoteEngine(workers, Path(tempfile.mkdtemp(dir=scratch), saved.PROBLEM_FILE), problem)
+
+
+class _FitsByTrial:
+    """Makes each trial's fit when its first batch begins.
+
+    Batches come trial by trial, and each engine copies the tables, so only the latest is kept.
+    """
+
+    def __init__(self, builder: ProblemBuilder, make_fit: Callable[[ProblemBuilder], Fit]):
+        self._builder, self._make_fit = builder, make_fit
+        self._latest: tuple[Fit, ProblemBuilder] | None = None
+
+    def of_replica(self, number: int) -> tuple[Fit, ProblemBuilder]:
+        with HOST_LOCK:
+            own = self._builder.of_replica(number)
+            if not self._latest or self._latest[1].architecture is not own.architecture:
+                self._latest = self._make_fit(own), own
+            return self._latest
 
 
 def simu_saved_problem(simu_builder: ProblemBuilder, replicas: Sequence) -> Callable[[Path], None]:
     """A function that fills a folder for `python -m n3fit_simu.batched`."""
+    if len(simu_builder.architecture.groups(replicas)) > 1:
+        raise InputError(
+            "--save-problem holds one network, and 'trial_specs' gives these replicas several. "
+            "Leave out -r."
+        )
+    builder = simu_builder.of_replica(replicas[0])
 
     def save(folder: Path) -> None:
-        draws = simu_builder.measurements.draw(list(replicas))
-        split = simu_builder.measurements.split(draws)
-        saved.save_replicas(folder, *simu_builder.replicas(draws, split))
-        saved.save_problem(folder / saved.PROBLEM_FILE, simu_builder.problem)
+        draws = builder.measurements.draw(list(replicas))
+        split = builder.measurements.split(draws)
+        saved.save_replicas(folder, *builder.replicas(draws, split))
+        saved.save_problem(folder / saved.PROBLEM_FILE, builder.problem)
 
     return save
 
 
-def _fit_batches(
-    fit: FixedPDFFit | SimultaneousFit,
-    writer: Writer,
-    plan: list[list[int]],
-    workers: int,
-    epochs: int,
-) -> None:
+def _fit_batches(fits: _FitsByTrial, writer: Writer, plan: list[list[int]], workers: int) -> None:
     folder = writer.fit_folder
     aborted, shown = threading.Event(), {numbers[0]: 0.0 for numbers in plan}
 
@@ -107,10 +142,12 @@ def _fit_batches(
 
         def report(progress: Progress) -> None:
             stopped = progress.state.best.stop_epoch != NEVER
+            done = progress.state.point.step / builder.stopping.epochs
             # A stopped replica may yet go on with a finer model.
-            show(np.where(stopped, 0.98, 0.98 * progress.state.point.step / epochs).sum())
+            show(np.where(stopped, 0.98, 0.98 * done).sum())
 
         show(0)
+        fit, builder = fits.of_replica(numbers[0])
         checkpoints = batches.checkpoint_folder(folder, numbers)
         checkpoints.mkdir(exist_ok=True)
         writer.write(fit(numbers, report, checkpoints))

@@ -1,7 +1,7 @@
 """Turns a fit's inputs into the arrays of the batched engine."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -43,13 +43,29 @@ class ProblemBuilder:
     architecture: Architecture
     positivity: Sequence[DataSetSpec]
     integrability: Sequence[DataSetSpec]
+    # Tables do not depend on the network, so the builders of all trials take them from one.
+    tables_from: "ProblemBuilder | None" = None
+
+    def of_replica(self, number: int) -> "ProblemBuilder":
+        """Return the builder for the replica's trial, or this one if there are no trials."""
+        if not self.architecture.trials:
+            return self
+        return replace(self, architecture=self.architecture.of_replica(number), tables_from=self)
+
+    @property
+    def _shared(self) -> "ProblemBuilder":
+        return self.tables_from or self
 
     @cached_property
     def problem(self) -> Problem:
         models: tuple[Model, ...] = (self.exact_model,)
         # An accelerator multiplies the exact tables sooner than the CPU could check others.
         if not backend.has_accelerator():
-            models = (*self._approximate_models(), *models)
+            coarser = (
+                self.exact_model._replace(sampling=sampling, theories=tables)
+                for sampling, tables in self._shared._approximations
+            )
+            models = (*coarser, *models)
         uncertainties = self.measurements.uncertainties
         dtype, tracker = keras.config.floatx(), self.coefficients.tracker
         return Problem(models, self._optimiser(), self.stopping, uncertainties, dtype, tracker)
@@ -57,18 +73,18 @@ class ProblemBuilder:
     @cached_property
     def exact_model(self) -> Model:
         architecture, priors = self.architecture, self.coefficients.priors
-        penalties = self._penalties()
+        penalties, shared = self._penalties(), self._shared
         kfactor = Polynomial.concatenate(
             [self.measurements.kfactor, Polynomial.zero(penalties.n_rows)]
         )
         has_priors = priors.constraints or priors.inverse_std.any()
         return Model(
             architecture.network,
-            Sampling.exact(self._x, architecture.quadrature, self._scaler),
+            Sampling.exact(shared._x, architecture.quadrature, shared._scaler),
             architecture.basis,
-            tuple(stacking.stack_tables(observables, self._x) for observables in self._observables),
+            shared._exact_tables,
             self.coefficients.theories.table_parameters,
-            operations_of(self._observables[0]),
+            operations_of(shared._observables[0]),
             Combination.of(self.coefficients.matrix, kfactor),
             priors.penalty if has_priors else None,
             self.measurements.chi2,
@@ -76,20 +92,29 @@ class ProblemBuilder:
             self.measurements.validated,
         )
 
-    def _approximate_models(self) -> Iterator[Model]:
-        architecture, exact = self.architecture, self.exact_model
+    @cached_property
+    def _exact_tables(self) -> tuple:
+        """For each theory."""
+        return tuple(stacking.stack_tables(own, self._x) for own in self._observables)
+
+    @cached_property
+    def _approximations(self) -> list[tuple[Sampling, tuple]]:
+        """The sampling and the tables of each approximate model."""
+        architecture = self.architecture
         exponents = architecture.exponent_ranges.mean(axis=2)
         each_theory = [self._levels(theory) for theory in range(len(self._observables))]
-        for level, spacing in enumerate(approximations.KNOT_SPACINGS):
-            yield exact._replace(
-                sampling=Sampling.interpolated(
+        return [
+            (
+                Sampling.interpolated(
                     self._x, architecture.quadrature, self._scaler, exponents, spacing
                 ),
-                theories=tuple(
+                tuple(
                     stacking.stack_tables(levels[level], self._x) if levels else tables
-                    for levels, tables in zip(each_theory, exact.theories, strict=True)
+                    for levels, tables in zip(each_theory, self._exact_tables, strict=True)
                 ),
             )
+            for level, spacing in enumerate(approximations.KNOT_SPACINGS)
+        ]
 
     def _levels(self, theory: int) -> list[list[Observable]]:
         """The observables of each approximate model, or none if exact tables are quick enough."""
@@ -151,7 +176,7 @@ class ProblemBuilder:
         architecture, network = self.architecture, self.architecture.network
 
         def at(x: np.ndarray) -> np.ndarray:
-            sampling = Sampling.exact(x, architecture.quadrature, self._scaler)
+            sampling = Sampling.exact(x, architecture.quadrature, self._shared._scaler)
             at_nodes = network(weights[:, : network.n_weights], sampling.nodes)
             return architecture.basis(*sampling(at_nodes, np), np).T @ architecture.to_fk.T
 

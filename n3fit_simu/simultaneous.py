@@ -2,7 +2,6 @@
 
 import functools
 import logging
-import threading
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -16,7 +15,8 @@ from n3fit_simu.batched.training import Progress, select
 from n3fit_simu.coefficients import Outcome
 from n3fit_simu.problem import ProblemBuilder
 from n3fit_simu.remote import RemoteEngine
-from n3fit_simu.writer import NEVER_ACCEPTED, FittedBatch, FittedReplica
+from n3fit_simu.weights import HOST_LOCK
+from n3fit_simu.writer import DIVERGED, NEVER_ACCEPTED, FittedBatch, FittedReplica
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +27,6 @@ class SimultaneousFit:
     def __init__(self, builder: ProblemBuilder, make_engine: EngineMaker = Engine):
         self.builder = builder
         self.engine = make_engine(builder.problem)
-        # The host's initialisers and models keep global state.
-        self._host_lock = threading.Lock()
 
     def __call__(
         self, numbers: Sequence[int], report: Callable[[Progress], None], checkpoints: Path | None
@@ -36,7 +34,7 @@ class SimultaneousFit:
         began, measurements = time.monotonic(), self.builder.measurements
         draws = measurements.draw(numbers)
         split = measurements.split(draws)
-        with self._host_lock:
+        with HOST_LOCK:
             weights, inputs = self.builder.replicas(draws, split)
         fitted = self.engine.fit(weights, inputs, report, checkpoints)
         if retrained := np.count_nonzero(fitted.model):
@@ -65,7 +63,7 @@ class SimultaneousFit:
         architecture, best, veto = self.builder.architecture, fitted.best, outcome.veto
         layers, exponents = architecture.network.tensors(best.weights)
         if best.diverged:
-            veto = "diverged"
+            veto = DIVERGED
         elif best.epoch == NEVER:
             veto = NEVER_ACCEPTED
         return FittedReplica(
@@ -76,7 +74,8 @@ class SimultaneousFit:
             stop_epoch=int(best.stop_epoch) + 1,
             preprocessing=architecture.preprocessing(exponents),
             log=self._log(fitted),
-            save_weights=functools.partial(self._save, (layers, exponents)),
+            save_weights=functools.partial(architecture.files.write, weights=(layers, exponents)),
+            hyperparameters=architecture.hyperparameters,
             notes={
                 **outcome.notes,
                 "model": int(fitted.model),
@@ -95,7 +94,3 @@ class SimultaneousFit:
             }
             for period in np.flatnonzero(np.isfinite(history.training))
         }
-
-    def _save(self, weights: tuple, path: Path) -> None:
-        with self._host_lock:
-            self.builder.architecture.files.write(path, weights)

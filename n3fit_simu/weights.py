@@ -14,15 +14,16 @@ from validphys_simu.errors import InputError
 
 # Keras's kernel and bias of each layer, and the exponents (flavour, α or β).
 Weights = tuple[list[np.ndarray], np.ndarray]
+# The host's initialisers and models keep global state, so threads take turns with all of them.
+HOST_LOCK = threading.RLock()
 
 
 class WeightFiles:
-    """Reads and writes through one host model of a single replica. Threads take turns with it."""
+    """Reads and writes through one host model of a single replica."""
 
     def __init__(self, parameters: dict, flavours: list[dict], fitbasis: str, sum_rules: Any):
         self._parameters, self._flavours = parameters, flavours
         self._options = {"flav_info": flavours, "fitbasis": fitbasis, "impose_sumrule": sum_rules}
-        self._lock = threading.Lock()
 
     @cached_property
     def _model(self) -> Any:
@@ -42,7 +43,7 @@ class WeightFiles:
 
     def read(self, path: Path) -> Weights:
         try:
-            with self._lock, h5py.File(path) as file:
+            with HOST_LOCK, h5py.File(path) as file:
                 if "layer_names" in file.attrs:
                     self.assign(self._model, self._read_keras2(file))
                 else:
@@ -51,11 +52,12 @@ class WeightFiles:
         except (OSError, ValueError, KeyError) as error:
             raise InputError(
                 f"{path} does not hold weights for this runcard's network. 'nodes_per_layer', "
-                f"'feature_scaling_points' and 'basis' must be those of its fit. ({error})"
+                f"'trial_specs', 'feature_scaling_points' and 'basis' must be those of its fit. "
+                f"({error})"
             ) from error
 
     def write(self, path: Path, weights: Weights) -> None:
-        with self._lock:
+        with HOST_LOCK:
             self.assign(self._model, weights)
             self._model.save_weights(path)
 

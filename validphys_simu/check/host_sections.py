@@ -15,6 +15,7 @@ from validphys_simu.check.resources import Resources
 from validphys_simu.errors import InputError, MissingResource
 from validphys_simu.runcard import setting
 from validphys_simu.runcard.rules import Place
+from validphys_simu.trials import read_trials
 
 _POWER_CORRECTIONS = "power corrections"
 _LUX_ERRORS_SET = "LUXqed17_plus_PDF4LHC15_nnlo_100"
@@ -94,10 +95,10 @@ def _look_up_theories(theoryids: list[int], resources: Resources, place: Place) 
 
 
 def _check_trials(section: dict, resources: Resources, place: Place) -> None:
-    with place.recording():
-        _require_keys(section, "hyperscan", "thermalization", "number_of_trials")
-    if "hyperscan" in section:
+    if resources.fetch and "hyperscan" in section:
         _look_up_hyperscan(section["hyperscan"], resources)
+    if basis := setting(resources.card, "basis"):
+        read_trials(section, resources.card.get("parameters", {}), len(basis), resources.place)
 
 
 def _check_scan(section: dict, resources: Resources, place: Place) -> None:
