@@ -45,7 +45,7 @@ def inputs_of(card: dict[str, Any], kept_by: Path | None = None) -> list[Input]:
     """
     resources = Resources(card, fetch=False, place=Place())
     resources.look_up()
-    kinds = (_data, _tables, _pdfs, _weights, _theory_covariance)
+    kinds = (_data, _tables, _pdfs, _weights, _hyperscan, _theory_covariance)
     return [*(found for kind in kinds for found in kind(resources)), *_kfactors(resources, kept_by)]
 
 
@@ -110,7 +110,7 @@ def _kfactors(resources: Resources, kept_by: Path | None) -> Iterator[Input]:
 def _pdfs(resources: Resources) -> Iterator[Input]:
     card = resources.card
     named = {key: (setting(card, key), whole) for key, whole in _PDF_KEYS.items()}
-    named["theorycovmatconfig.pdf"] = (card.get("theorycovmatconfig", {}).get("pdf"), False)
+    named["theorycovmatconfig.pdf"] = ((card.get("theorycovmatconfig") or {}).get("pdf"), False)
     for key, (given, whole) in named.items():
         name = given.get("id") if isinstance(given, dict) else given
         if name not in (None, theory.T0_SET):
@@ -130,7 +130,14 @@ def _weights(resources: Resources) -> Iterator[Input]:
                 yield _of_files(f"the loaded weights of {path.parent.name}", [path])
 
 
+def _hyperscan(resources: Resources) -> Iterator[Input]:
+    if name := (resources.card.get("trial_specs") or {}).get("hyperscan"):
+        with suppress(LoaderError, OSError, KeyError):
+            tries = resources.loader.check_hyperscan(name).tries_files[1]
+            yield _of_files("the hyperscan in 'trial_specs'", [tries])
+
+
 def _theory_covariance(resources: Resources) -> Iterator[Input]:
-    if name := resources.card.get("theorycovmatconfig", {}).get("user_covmat_path"):
+    if name := (resources.card.get("theorycovmatconfig") or {}).get("user_covmat_path"):
         with suppress(LoaderError, OSError):
             yield _of_files("'user_covmat_path'", [resources.loader.check_vp_output_file(name)])

@@ -89,7 +89,7 @@ def grid(fit, number):
 
 
 def values(path):
-    return np.concatenate([block.values for block in read_blocks(path)], axis=-1)
+    return np.concatenate([block.values for block in read_blocks(path)[1]], axis=-1)
 
 
 def metadata(path):
