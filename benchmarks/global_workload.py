@@ -161,7 +161,7 @@ def card(with_coefficients: bool = False) -> dict:
     del given["simu_parameters"], given["drop_internal_rules"]
     if with_coefficients:
         given |= {"simu_parameters": [{"name": f"O{n}"} for n in range(N_OPERATORS)]}
-        given |= {"simu_order": 2}
+        given |= {"simu_order": 2, "simu_solver": "gradient"}
     return given | {
         "description": "Real data of a global fit, with stand-ins for the hadronic tables.",
         "dataset_inputs": entries,

@@ -45,3 +45,12 @@ def shared_data():
     if not SHARED_DATA.is_dir():
         pytest.skip(f"needs the validation files in {SHARED_DATA}")
     return SHARED_DATA
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a dear fixture go to one worker, so that it is made only once."""
+    for item in items:
+        shares_a_fit = "closure_run" in item.fixturenames or "alphas" in item.name
+        group = "closure_run" if shares_a_fit else item.path.relative_to(item.config.rootpath)
+        item.add_marker(pytest.mark.xdist_group(str(group).replace("/", ".")))

@@ -108,7 +108,7 @@ def files_up_to(size):
 
 
 def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    return {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
 
 
 @pytest.fixture(scope="module")
@@ -232,9 +232,9 @@ def test_official_operators_combine_into_that_of_the_theory_between_them(install
     evolve_exportgrids_into_lhapdf(
         install(OFFICIAL[0.117]), [exportgrid], [grid(reference, 1)], info
     )
-    blocks = zip(read_blocks(grid(fit, 2)), read_blocks(grid(reference, 1)), strict=True)
+    blocks = zip(read_blocks(grid(fit, 2))[1], read_blocks(grid(reference, 1))[1], strict=True)
     for found, expected in blocks:
-        assert found.columns == expected.columns
+        assert list(found.pids) == list(expected.pids)
         assert found.x.tolist() == expected.x.tolist() and found.q.tolist() == expected.q.tolist()
         np.testing.assert_allclose(found.values, expected.values, rtol=1e-7)
     header, stock = metadata(grid(fit, 2)), metadata(info)

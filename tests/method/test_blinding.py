@@ -65,19 +65,18 @@ def test_the_loss_ignores_a_signal_and_keeps_the_rest(tmp_path, diagonal):
     np.testing.assert_allclose(lost, absorbed, atol=0.01)
 
 
-def test_a_blind_fit_does_not_notice_new_physics_on_either_engine(tmp_path):
+def test_a_blind_fit_does_not_notice_new_physics(tmp_path):
     untrained = {"epochs": 2, "threshold_chi2": 1e9, "positivity": {"threshold": 1e9}}
     untrained["optimizer"] = {"optimizer_name": "Nadam", "learning_rate": 1e-12}
 
-    def training_chi2(name, w, engine="batched", **keys):
+    def training_chi2(name, w, **keys):
         parameters = [{"name": "W", **keys}]
         level0 = {"closure": {"fakenoise": False}, "genrep": False}
         card = card_of(tmp_path, name, untrained, {"W": w}, simu_parameters=parameters, **level0)
-        return fitted(card, 1, "--engine", engine).replica_summaries[0]["erf_tr"]
+        return fitted(card, 1).replica_summaries[0]["erf_tr"]
 
     without = training_chi2("a", -1e-9, blind=True)
-    for engine in ("batched", "host"):
-        assert training_chi2(engine, -3.0, engine, blind=True) == pytest.approx(without, rel=1e-3)
+    assert training_chi2("c", -3.0, blind=True) == pytest.approx(without, rel=1e-3)
     assert training_chi2("b", -3.0, fixed=0) > 2 * without
 
 

@@ -45,11 +45,15 @@ def test_a_closure_test_recovers_w_and_the_pdf(closure):
     assert (abs(pulls) < 2).mean() > 0.9
 
 
-def test_a_wrong_scale_changes_no_bound(tmp_path):
-    expected, w = (
-        passing(closure_w(tmp_path, name, "gradient", scale=factor / TRUE_W))["W"]
-        for name, factor in (("small", 0.01), ("large", 100))
-    )
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    return closure_w(tmp_path_factory.mktemp("trained"), solver="gradient")
+
+
+@pytest.mark.parametrize("factor", [0.01, 100])
+def test_a_wrong_scale_changes_no_bound(trained, tmp_path, factor):
+    expected = passing(trained)["W"]
+    w = passing(closure_w(tmp_path, solver="gradient", scale=factor / TRUE_W))["W"]
     assert abs(w.mean() - TRUE_W) < 2 * w.std() < TRUE_W
     assert abs(w.mean() - expected.mean()) < 2 * np.hypot(w.sem(), expected.sem())
     assert w.std() == pytest.approx(expected.std(), rel=1 / np.sqrt(2 * (REPLICAS - 1)))
@@ -97,13 +101,12 @@ def test_coefficients_that_had_no_time_to_arrive_are_vetoed(tmp_path, source):
     assert {summary["pos_state"] for summary in fit.replica_summaries} == {"POS_VETO"}
 
 
-@pytest.mark.parametrize("engine", ["batched", "host"])
-def test_loaded_pdfs_wait_for_the_coefficients(tmp_path, source, engine):
-    """Without patience, a replica stops as soon as the rule lets it."""
-    network = TRAINED | {"epochs": 200, "stopping_patience": 0.005, "threshold_chi2": 1e6}
+def test_loaded_pdfs_wait_for_the_coefficients(tmp_path, source):
+    """Without patience, a replica stops at the first setback that the rule lets it see."""
+    network = TRAINED | {"epochs": 400, "stopping_patience": 0.0025, "threshold_chi2": 1e6}
     keys = GRADIENT | {"truth": {"W": TRUE_W}, "load_weights_from_fit": str(source)}
-    fit = fitted(card_of(tmp_path, "loaded", network, **keys), 2, "--engine", engine)
-    assert all(100 <= summary["best_epoch"] < 150 for summary in fit.replica_summaries)
+    fit = fitted(card_of(tmp_path, "loaded", network, **keys), 2)
+    assert all(200 <= summary["best_epoch"] < 300 for summary in fit.replica_summaries)
     assert vetoes(fit) == [None, None]
 
 
@@ -118,14 +121,16 @@ def test_coefficients_are_those_of_the_best_epoch(tmp_path, source):
     keys = GRADIENT | {"load_weights_from_fit": str(source)}
     loose = {"stopping_patience": 1.0, "positivity": {"threshold": 1e9}}
     network = loose | {"epochs": 99, "threshold_chi2": 1e6}
-    fit = fitted(card_of(tmp_path, "best", network, **keys), 1)
-    best = fit.replica_summaries[0]["best_epoch"]
+    fit = fitted(card_of(tmp_path, "best", network, **keys), 4)
+    best, replica = min((s["best_epoch"], n) for n, s in enumerate(fit.replica_summaries, 1))
     assert best < 95
     # Where no epoch is accepted, the last one is written.
     network = loose | {"epochs": best + 1, "threshold_chi2": 1e-9}
-    cut_short = fitted(card_of(tmp_path, "short", network, **keys), 1)
-    assert fit.replicas.loc[1, "W"] == pytest.approx(cut_short.replicas.loc[1, "W"], rel=1e-4)
-    assert fit.replicas.loc[1, "W"] != 0
+    cut_short = fitted(card_of(tmp_path, "short", network, **keys), 4)
+    assert fit.replicas.loc[replica, "W"] == pytest.approx(
+        cut_short.replicas.loc[replica, "W"], rel=1e-4
+    )
+    assert fit.replicas.loc[replica, "W"] != 0
 
 
 def test_an_sm_fit_of_injected_data_sees_the_signal_and_has_no_bounds(tmp_path):

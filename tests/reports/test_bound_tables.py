@@ -11,8 +11,10 @@ from hypothesis import strategies as st
 from reportengine.resourcebuilder import ResourceError
 from reports.toy_fits import write_fit
 
+from validphys_simu.actions.fisher import principal_component_values
 from validphys_simu.actions.output.intervals import interval_text
-from validphys_simu.inference.bounds import replica_bounds
+from validphys_simu.fits import fit_bounds
+from validphys_simu.inference.bounds import region, replica_bounds
 from validphys_simu.inference.posterior import write_posterior
 from validphys_simu.record import update_record
 
@@ -101,11 +103,22 @@ def test_two_peaks_broaden_by_their_summed_widths(api, tmp_path):
     assert not (np.abs(marked) < 4).any(), "The mean lies in the gap, and is no best fit"
 
 
-def test_a_posterior_is_never_compared_with_replicas(api, tmp_path):
+def test_each_fit_is_compared_by_the_bounds_that_it_quotes(api, tmp_path):
     fits = [quadratic_fit(tmp_path / "sampled", 0.3), quadratic_fit(tmp_path / "replicas")]
     table = api.bsm_facs_95bounds_fits(fits=fits)
-    assert table.loc["C", "Broadening"] == 0
-    assert "replicas of both" in table.attrs["caption"]
+    widths = [np.diff(region(fit_bounds(fit).iloc[0], 95)).sum() for fit in fits]
+    assert table.loc["C", "Broadening"] == pytest.approx(100 * (widths[0] / widths[1] - 1))
+    assert all(
+        f"from the {method}" in table.attrs["caption"] for method in ("posterior", "replicas")
+    )
+
+
+def test_principal_components_are_flat_where_the_bounds_say_so():
+    """Proportional factors that were printed with six digits."""
+    slopes = np.outer(np.linspace(1, 2, 30), [1e5, 3e5 / 7])
+    slopes = np.array([[float(f"{slope:.6g}") for slope in row] for row in slopes])
+    sigmas = principal_component_values(pd.DataFrame(slopes.T @ slopes))["σ"]
+    assert sigmas.tolist() == pytest.approx([1 / np.linalg.norm(slopes, 2), np.inf])
 
 
 def test_a_flat_direction_gives_no_numbers(api, tmp_path):

@@ -72,7 +72,7 @@ def test_missing_replicas_and_files_are_named(folder):
     with pytest.raises(MissingResource, match="replica_3/bsm_fac.csv is missing"):
         fit_bounds(folder)
     (folder / "postfit/replica_2").unlink()
-    with pytest.raises(InputError, match="Run postfit again"):
+    with pytest.raises(InputError, match="lacks some replicas"):
         fit_bounds(folder)
 
 
@@ -107,7 +107,7 @@ def test_with_quadratic_terms_the_posterior_leads(tmp_path):
     peaks = np.add.outer([-1, 3], [-0.196, 0.196])
     np.testing.assert_allclose(json.loads(w.pieces95), peaks, atol=0.02)
     assert (y.low95, y.high95) == pytest.approx((-1.96, 1.96), abs=0.08)
-    unconverged, between, _ = StoredFit(folder).warnings
+    unconverged, between = StoredFit(folder).warnings
     assert "not converged" in unconverged
     assert "posterior of W has several peaks" in between
 

@@ -14,7 +14,7 @@ from validphys_simu.theory.evolve import INPUT_LABELS, read_exportgrid
 from validphys_simu.theory.isolation import isolated
 
 X = np.concatenate([np.geomspace(1e-9, 0.1, 90, endpoint=False), np.linspace(0.1, 1, 60)])
-ALPHAS = 0.116
+ALPHAS = 0.115  # The fits of αs need this theory too.
 
 
 def write_replica(fit, number, values, q0=1.65, stage="nnfit"):
