@@ -1,6 +1,5 @@
 """Where the K-factor files of a dataset are, under any of its names."""
 
-import functools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -22,7 +21,6 @@ def kept_folder(fit_folder: Path, theoryid: int | str) -> Path:
     return fit_folder / "kfactors" / str(theoryid)
 
 
-@functools.cache
 def _data_path() -> list[Path]:
     return get_nnpdf_profile()["data_path"]
 
