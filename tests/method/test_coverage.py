@@ -16,7 +16,7 @@ from n3fit_simu.marginal import Marginal, scaled_deviations
 from validphys_simu.runcard import read_fit_card
 
 TRUTH = {"W": 5e-3}
-BRIEF = {"epochs": 800, "stopping_patience": 1.0, "threshold_chi2": 1e3}
+BRIEF = {"epochs": 800, "stopping_patience": 1.0, "threshold_chi2": 10}
 BRIEF |= {"positivity": {"threshold": 1e9}}
 
 

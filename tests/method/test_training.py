@@ -106,7 +106,7 @@ def test_loaded_pdfs_wait_for_the_coefficients(tmp_path, source):
     network = TRAINED | {"epochs": 400, "stopping_patience": 0.0025, "threshold_chi2": 1e6}
     keys = GRADIENT | {"truth": {"W": TRUE_W}, "load_weights_from_fit": str(source)}
     fit = fitted(card_of(tmp_path, "loaded", network, **keys), 2)
-    assert all(200 <= summary["best_epoch"] < 300 for summary in fit.replica_summaries)
+    assert 200 <= min(summary["best_epoch"] for summary in fit.replica_summaries) < 250
     assert vetoes(fit) == [None, None]
 
 
