@@ -69,4 +69,6 @@ class Calculus:
             raised = powers[:, :-1] * slopes[:, slot, None]
             powers *= offsets[:, slot, None]
             powers[:, 1:] += raised
-        return powers @ self.terms
+        # As one product, which reads the terms once and not once for each direction.
+        flat = powers.reshape(len(directions) * (self.degree + 1), len(self.terms)) @ self.terms
+        return flat.reshape(*powers.shape[:2], self.terms.shape[1])
