@@ -10,7 +10,7 @@ import numpy as np
 
 from n3fit_simu.coefficients import Coefficients
 from n3fit_simu.measurements import Draws
-from validphys_simu.inference.blinding import hidden
+from validphys_simu.inference.blinding import HIDDEN_WIDTH, sensitive_directions
 
 # The host's keys for the mask, data, inverse covariance and number of points on each side.
 _SIDES = (
@@ -32,7 +32,7 @@ def blinded_dictionaries(
             continue
         points = slice(first, first := first + len(group.central))
         data, covariance = draws.data[:, points], group.covariance
-        vectors = hidden(
+        vectors = HIDDEN_WIDTH * sensitive_directions(
             group.kfactor, priors.parameters, free, group.t0_predictions, group.uncertainties
         )
         if modes := measured.eigenmodes:

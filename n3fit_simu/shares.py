@@ -9,7 +9,7 @@ from n3fit.stopping import POS_BAD
 
 from validphys_simu.errors import InputError
 from validphys_simu.fits import read_coefficients, read_json
-from validphys_simu.inference.interpolation import TableParameter, theory_shares
+from validphys_simu.inference.interpolation import parameters_in_tables, theory_shares
 from validphys_simu.parameters import Parameter
 from validphys_simu.runcard import parameters_of, setting
 
@@ -29,17 +29,8 @@ def replica_shares(card: dict[str, Any], grids: Sequence[Path]) -> dict[TheoryID
     """Return each theory's weight in the replicas of these grids, as (replica,)."""
     parameters = parameters_of(card)
     theories = [setting(card, "theoryid"), *interpolated_theories(card)]
-    in_tables = [
-        TableParameter(
-            index,
-            tuple(node.value for node in parameter.theories),
-            tuple(theories.index(node.theoryid) for node in parameter.theories),
-        )
-        for index, parameter in enumerate(parameters)
-        if parameter.theories
-    ]
     values = np.array([_coefficients(grid, parameters) for grid in grids])
-    shares = theory_shares(in_tables, values)
+    shares = theory_shares(parameters_in_tables(parameters, theories.index), values)
     return {theories[place]: np.broadcast_to(shares[place], len(grids)) for place in sorted(shares)}
 
 

@@ -8,7 +8,11 @@ from validphys.convolution import OP
 from validphys.core import PDF, DataSetInput, DataSetSpec, TheoryIDSpec
 
 from validphys_simu.errors import InputError
-from validphys_simu.inference.interpolation import TableParameter, theory_shares
+from validphys_simu.inference.interpolation import (
+    TableParameter,
+    parameters_in_tables,
+    theory_shares,
+)
 from validphys_simu.loader import SimuLoader
 from validphys_simu.parameters import Parameter
 from validphys_simu.predictions import operand_predictions
@@ -47,15 +51,7 @@ class Theories:
         self._loader = loader
         self._inputs = {entry.name: entry for entry in inputs}
         self.specs = [own]
-        self.table_parameters = tuple(
-            TableParameter(
-                index,
-                tuple(node.value for node in parameter.theories),
-                tuple(self._place(node.theoryid) for node in parameter.theories),
-            )
-            for index, parameter in enumerate(parameters)
-            if parameter.theories
-        )
+        self.table_parameters = parameters_in_tables(parameters, self._place)
 
     def _place(self, theoryid: int | str) -> int:
         spec = self._loader.check_theoryID(theoryid)

@@ -10,7 +10,7 @@ from validphys_simu.polynomial import Polynomial
 
 # A hidden direction gains this many σ of uncertainty. χ² then ignores a signal of thousands of σ,
 # and double precision can still invert the covariance.
-_HIDDEN_WIDTH = 1e4
+HIDDEN_WIDTH = 1e4
 _NUMERICAL_RANK = 1e-7
 
 
@@ -39,17 +39,6 @@ def sensitive_directions(
     return directions * uncertainties
 
 
-def hidden(
-    kfactor: Polynomial,
-    parameters: Sequence[Parameter],
-    moving: Sequence[bool],
-    sm: np.ndarray,
-    uncertainties: np.ndarray,
-) -> np.ndarray:
-    """Vectors (direction, point) whose squares, added to a covariance, hide these parameters."""
-    return _HIDDEN_WIDTH * sensitive_directions(kfactor, parameters, moving, sm, uncertainties)
-
-
 def blinded_covmat(
     dataset_inputs_unblinded_covmat: object,
     dataset_inputs_t0_predictions: list,
@@ -62,5 +51,7 @@ def blinded_covmat(
         return dataset_inputs_unblinded_covmat
     covariance = np.asarray(dataset_inputs_unblinded_covmat)
     sm, uncertainties = np.concatenate(dataset_inputs_t0_predictions), np.sqrt(np.diag(covariance))
-    vectors = hidden(data_kfactor, parameters, blind, sm, uncertainties)
+    vectors = HIDDEN_WIDTH * sensitive_directions(
+        data_kfactor, parameters, blind, sm, uncertainties
+    )
     return covariance + vectors.T @ vectors

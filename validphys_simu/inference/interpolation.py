@@ -1,9 +1,11 @@
 """Interpolation between tables that were computed at a few values of a parameter."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from validphys_simu.parameters import Parameter
 
 
 def lagrange_weights(nodes: Sequence[float], value: Any, ops: Any = np) -> Any:
@@ -29,6 +31,21 @@ class TableParameter(NamedTuple):
     parameter: int
     values: tuple[float, ...]
     theories: tuple[int, ...]  # the place of each value's theory; the runcard's own has place 0
+
+
+def parameters_in_tables(
+    parameters: Sequence[Parameter], place_of: Callable[[int | str], int]
+) -> tuple[TableParameter, ...]:
+    """Those that have `theories`. `place_of` gives the place of the theory with an id."""
+    return tuple(
+        TableParameter(
+            index,
+            tuple(node.value for node in parameter.theories),
+            tuple(place_of(node.theoryid) for node in parameter.theories),
+        )
+        for index, parameter in enumerate(parameters)
+        if parameter.theories
+    )
 
 
 def theory_shares(
