@@ -55,11 +55,7 @@ def of_job(job: Job) -> FittedPoints:
     predictions = coefficients.theories.predictions(measured.datasets, pdf)
     members = predictions(np.zeros((1, len(coefficients))))[1:]
     sm = members.mean(axis=0)
-    sources = [
-        (DatasetFactors.of(dataset, job.folder).following(entry), entry.simu_fac)
-        for group in measured.groups
-        for entry, dataset in zip(group.data.dsinputs, group.data.datasets, strict=True)
-    ]
+    sources = [(own.factors(job.folder), own.entry["simu_fac"]) for own in measured.datasets]
 
     def shift_of(parameters: Sequence[Parameter]) -> Polynomial:
         order = job.card.simu_order

@@ -84,9 +84,9 @@ class FitConfig(_FitKeys, n3fit_exec.N3FitConfig):
         return self.loader.check_fit(self.environment.output_path)
 
     def produce_simu_theories(
-        self, theoryid: TheoryIDSpec, simu_parameters: tuple | None, data_input: list
+        self, theoryid: TheoryIDSpec, simu_parameters: tuple | None
     ) -> Theories:
-        return Theories(self.loader, theoryid, simu_parameters or (), data_input)
+        return Theories(self.loader, theoryid, simu_parameters or ())
 
 
 class SetupEnvironment(SimuEnvironmentMixin, vp_setupfit.SetupFitEnvironment):

@@ -44,9 +44,9 @@ def eft_chi2_table(
     Groups and the total keep the correlations between their datasets.
     """
     differences = []
-    for entry, dataset in zip(data.dsinputs, data.datasets, strict=True):
-        sm = theory_model.before_factor(entry, dataset, pdf)
-        full = sm * theory_model.factor(entry, dataset, pdf)[: len(sm)]
+    for dataset in data.datasets:
+        sm = theory_model.before_factor(dataset, pdf)
+        full = sm * theory_model.factor(dataset, pdf)[: len(sm)]
         means = np.transpose([_replica_mean(pdf, full), _replica_mean(pdf, sm)])
         differences.append(means - dataset.load_commondata().get_cv()[:, np.newaxis])
     residuals, points_of = np.concatenate(differences), point_ranges(data)
@@ -126,10 +126,9 @@ def plot_data_sm_eft(
     """Data and EFT theory over the SM with the same PDF, for each dataset that has a K(c)."""
     errors, points_of = np.sqrt(np.diag(dataset_inputs_covariance_matrix)), point_ranges(data)
 
-    def draw(ax: Axes, pair: tuple) -> None:
-        entry, dataset = pair
-        sm = theory_model.before_factor(entry, dataset, pdf)
-        eft = sm * theory_model.factor(entry, dataset, pdf)[: len(sm)]
+    def draw(ax: Axes, dataset: DataSetSpec) -> None:
+        sm = theory_model.before_factor(dataset, pdf)
+        eft = sm * theory_model.factor(dataset, pdf)[: len(sm)]
         x, xlabel, scale = _abscissa(dataset)
         order, unit = np.argsort(x), np.where(sm[0] == 0, np.nan, sm[0])
         for place, (name, members) in enumerate((("SM", sm), ("SM + EFT", eft))):
@@ -151,8 +150,7 @@ def plot_data_sm_eft(
         ax.set(xlabel=xlabel, ylabel="Ratio to the SM")
         ax.set_title(figure_text(dataset.name), fontsize=11)
 
-    pairs = zip(data.dsinputs, data.datasets, strict=True)
-    acted_on = [pair for pair in pairs if len(theory_model.kfactor(*pair, pdf).sensitive_points)]
+    acted_on = [d for d in data.datasets if len(theory_model.kfactor(d, pdf).sensitive_points)]
     yield from drawing.panel_figures(acted_on, draw)
 
 

@@ -11,14 +11,7 @@ from reportengine.figure import figuregen
 from scipy import linalg
 from validphys import covmats, dataplots
 from validphys.calcutils import calc_chi2
-from validphys.core import (
-    PDF,
-    CommonDataSpec,
-    DataGroupSpec,
-    DataSetInput,
-    DataSetSpec,
-    TheoryIDSpec,
-)
+from validphys.core import PDF, CommonDataSpec, DataGroupSpec, DataSetSpec, TheoryIDSpec
 from validphys.results import ThPredictionsResult
 
 from validphys_simu.actions.theory_model import point_ranges
@@ -68,12 +61,11 @@ def load_datasets_contamination(
 
 
 def contamination_factor(
-    dataset_input: DataSetInput, dataset: DataSetSpec, injected_parameters: tuple, simu_order: int
+    dataset: DataSetSpec, injected_parameters: tuple, simu_order: int
 ) -> np.ndarray:
     """K at the injected values, after cuts."""
-    block = dataset_input.contamination
-    factors = DatasetFactors.of(dataset).following(dataset_input)
-    return factors.injection(block, injected_parameters, simu_order)
+    block = dataset.entry["contamination"]
+    return dataset.factors().injection(block, injected_parameters, simu_order)
 
 
 each_contamination_factor = collect("contamination_factor", ("data",))

@@ -43,7 +43,7 @@ def prediction_slopes(
     range, since a coupling has no slope at 0, and a mass no value.
     """
     parameters = simu_parameters or ()
-    theories = Theories(theory_model.loader, data.thspec, parameters, data.dsinputs)
+    theories = Theories(theory_model.loader, data.thspec, parameters)
     sm = theories.predictions(data.datasets, pdf, central_only=True)
     centre = np.array([[np.mean(p.range) if p.theories else 0.0 for p in parameters]])
     in_model = np.array([[_middle(p) if p.model_terms else 0.0 for p in parameters]])

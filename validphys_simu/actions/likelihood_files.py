@@ -6,10 +6,9 @@ from pathlib import Path
 import numpy as np
 from reportengine import collect
 from reportengine.checks import check, make_argcheck
-from validphys.core import PDF, DataGroupSpec, DataSetInput, DataSetSpec, FitSpec
+from validphys.core import PDF, DataGroupSpec, DataSetSpec, FitSpec
 
 from validphys_simu.actions.annotations import Deferred
-from validphys_simu.data.parameter_config import dataset_kfactor as _kfactor
 from validphys_simu.data.predictions import sm_predictions_of
 from validphys_simu.data.specs import kept_points
 from validphys_simu.inference.point_data import PointData, point_names
@@ -26,7 +25,6 @@ def _check_parameters(simu_parameters: tuple | None) -> None:
 
 @_check_parameters
 def dataset_as_points(
-    dataset_input: DataSetInput,
     dataset: DataSetSpec,
     pdf: PDF,
     covariance_matrix: Deferred,
@@ -37,7 +35,7 @@ def dataset_as_points(
     """The data after cuts, and their predictions at the central member of `pdf`."""
     parameters = tuple(exchange.as_operators(simu_parameters or ()))
     sm = sm_predictions_of(dataset, pdf, True)[0]
-    factor = _kfactor(dataset_input, dataset, parameters, simu_order, fit)
+    factor = dataset.kfactor(parameters, simu_order, fit and fit.path)
     return PointData(
         point_names(dataset.name, kept_points(dataset)),
         dataset.load_commondata().central_values.to_numpy(),

@@ -4,13 +4,13 @@ All its χ² tables, data plots and closure estimators are built on these.
 """
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from reportengine.checks import remove_outer, require_one
 from validphys.closuretest import multiclosure
-from validphys.core import PDF, DataGroupSpec, DataSetInput, DataSetSpec, FitSpec
+from validphys.core import PDF, DataGroupSpec, DataSetSpec, FitSpec
 from validphys.fitdata import load_fitinfo
 from validphys.results import DataResult, ThPredictionsResult
 
@@ -19,133 +19,96 @@ from validphys_simu.actions.theory_model import TheoryModel
 from validphys_simu.data.specs import kept_points
 from validphys_simu.results.stored_fit import StoredFit
 
-_Pairs = Iterable[tuple[DataSetInput, DataSetSpec]]
 
-
-def predictions(
-    dataset_input: DataSetInput, dataset: DataSetSpec, pdf: PDF, theory_model: TheoryModel
-) -> pd.DataFrame:
+def predictions(dataset: DataSetSpec, pdf: PDF, theory_model: TheoryModel) -> pd.DataFrame:
     """Point × member."""
-    return _frame([(dataset_input, dataset)], pdf, theory_model)
+    return theory_model.frame([dataset], pdf)
 
 
-def central_predictions(
-    dataset_input: DataSetInput, dataset: DataSetSpec, pdf: PDF, theory_model: TheoryModel
-) -> pd.DataFrame:
+def central_predictions(dataset: DataSetSpec, pdf: PDF, theory_model: TheoryModel) -> pd.DataFrame:
     """Point × member 0."""
-    return _frame([(dataset_input, dataset)], pdf, theory_model, central_only=True)
-
-
-def _frame(pairs: _Pairs, pdf: PDF, model: TheoryModel, central_only: bool = False) -> pd.DataFrame:
-    return pd.concat(
-        pd.DataFrame(
-            model.predictions(entry, dataset, pdf, central_only).T,
-            pd.Index(kept_points(dataset), name="data"),
-        )
-        for entry, dataset in pairs
-    )
+    return theory_model.frame([dataset], pdf, central_only=True)
 
 
 def _theory(
-    pairs: _Pairs, pdf: PDF, model: TheoryModel, central_only: bool = False
+    datasets: Sequence[DataSetSpec], pdf: PDF, model: TheoryModel, central_only: bool = False
 ) -> ThPredictionsResult:
-    pairs = list(pairs)
-    first = pairs[0][1]
-    label = ThPredictionsResult.make_label(pdf, first)
+    label = ThPredictionsResult.make_label(pdf, datasets[0])
     if model.sm_only and model.fit_of(pdf):
         label += " (SM only)"
-    frame, names = _frame(pairs, pdf, model, central_only), [dataset.name for _, dataset in pairs]
-    return ThPredictionsResult(frame, pdf.stats_class, names, label, pdf, first.thspec.id)
+    frame, names = model.frame(datasets, pdf, central_only), [own.name for own in datasets]
+    return ThPredictionsResult(frame, pdf.stats_class, names, label, pdf, datasets[0].thspec.id)
 
 
-def _pairs(data: DataGroupSpec) -> _Pairs:
-    return list(zip(data.dsinputs, data.datasets, strict=True))
+def measured_result(
+    dataset: DataSetSpec, covariance_matrix: Deferred, sqrt_covmat: np.ndarray
+) -> DataResult:
+    """The data, with their covariance."""
+    return DataResult(dataset, covariance_matrix, sqrt_covmat)
+
+
+def all_measured(
+    data: DataGroupSpec,
+    dataset_inputs_covariance_matrix: Deferred,
+    dataset_inputs_sqrt_covmat: np.ndarray,
+) -> DataResult:
+    """Like `measured_result`, for all the datasets."""
+    return DataResult(data, dataset_inputs_covariance_matrix, dataset_inputs_sqrt_covmat)
 
 
 def results(
-    dataset_input: DataSetInput,
-    dataset: DataSetSpec,
-    pdf: PDF,
-    theory_model: TheoryModel,
-    covariance_matrix: Deferred,
-    sqrt_covmat: np.ndarray,
+    measured_result: DataResult, dataset: DataSetSpec, pdf: PDF, theory_model: TheoryModel
 ) -> tuple:
     """The data, and the predictions of each member."""
-    return pdf_results(dataset_input, dataset, [pdf], theory_model, covariance_matrix, sqrt_covmat)
+    return measured_result, _theory([dataset], pdf, theory_model)
 
 
 def results_central(
-    dataset_input: DataSetInput,
-    dataset: DataSetSpec,
-    pdf: PDF,
-    theory_model: TheoryModel,
-    covariance_matrix: Deferred,
-    sqrt_covmat: np.ndarray,
+    measured_result: DataResult, dataset: DataSetSpec, pdf: PDF, theory_model: TheoryModel
 ) -> tuple:
     """Like `results`, for member 0."""
-    theory = _theory([(dataset_input, dataset)], pdf, theory_model, central_only=True)
-    return DataResult(dataset, covariance_matrix, sqrt_covmat), theory
+    return measured_result, _theory([dataset], pdf, theory_model, central_only=True)
 
 
-def results_without_covmat(
-    dataset_input: DataSetInput, dataset: DataSetSpec, pdf: PDF, theory_model: TheoryModel
-) -> tuple:
+def results_without_covmat(dataset: DataSetSpec, pdf: PDF, theory_model: TheoryModel) -> tuple:
     """Like `results`, with a unit covariance."""
     unit = np.eye(len(kept_points(dataset)))
-    return results(dataset_input, dataset, pdf, theory_model, unit, unit)
+    return results(DataResult(dataset, unit, unit), dataset, pdf, theory_model)
 
 
 def pdf_results(
-    dataset_input: DataSetInput,
-    dataset: DataSetSpec,
-    pdfs: Sequence,
-    theory_model: TheoryModel,
-    covariance_matrix: Deferred,
-    sqrt_covmat: np.ndarray,
+    measured_result: DataResult, dataset: DataSetSpec, pdfs: Sequence, theory_model: TheoryModel
 ) -> tuple:
     """The data, then the predictions of each of `pdfs`, each with its own fit's coefficients."""
-    theories = [_theory([(dataset_input, dataset)], pdf, theory_model) for pdf in pdfs]
-    return DataResult(dataset, covariance_matrix, sqrt_covmat), *theories
+    return measured_result, *(_theory([dataset], pdf, theory_model) for pdf in pdfs)
 
 
 @require_one("pdfs", "pdf")
 @remove_outer("pdfs", "pdf")
 def one_or_more_results(
-    dataset_input: DataSetInput,
+    measured_result: DataResult,
     dataset: DataSetSpec,
     theory_model: TheoryModel,
-    covariance_matrix: Deferred,
-    sqrt_covmat: np.ndarray,
     pdfs: Sequence | None = None,
     pdf: PDF | None = None,
 ) -> tuple:
     """`results` or `pdf_results`, for whichever of `pdf` and `pdfs` is innermost."""
     chosen = pdfs or () if pdf is None else [pdf]
-    return pdf_results(dataset_input, dataset, chosen, theory_model, covariance_matrix, sqrt_covmat)
+    return pdf_results(measured_result, dataset, chosen, theory_model)
 
 
 def dataset_inputs_results(
-    data: DataGroupSpec,
-    pdf: PDF,
-    theory_model: TheoryModel,
-    dataset_inputs_covariance_matrix: Deferred,
-    dataset_inputs_sqrt_covmat: np.ndarray,
+    all_measured: DataResult, data: DataGroupSpec, pdf: PDF, theory_model: TheoryModel
 ) -> tuple:
     """Like `results`, for all the datasets."""
-    measured = DataResult(data, dataset_inputs_covariance_matrix, dataset_inputs_sqrt_covmat)
-    return measured, _theory(_pairs(data), pdf, theory_model)
+    return all_measured, _theory(data.datasets, pdf, theory_model)
 
 
 def dataset_inputs_results_central(
-    data: DataGroupSpec,
-    pdf: PDF,
-    theory_model: TheoryModel,
-    dataset_inputs_covariance_matrix: Deferred,
-    dataset_inputs_sqrt_covmat: np.ndarray,
+    all_measured: DataResult, data: DataGroupSpec, pdf: PDF, theory_model: TheoryModel
 ) -> tuple:
     """Like `results_central`, for all the datasets."""
-    measured = DataResult(data, dataset_inputs_covariance_matrix, dataset_inputs_sqrt_covmat)
-    return measured, _theory(_pairs(data), pdf, theory_model, central_only=True)
+    return all_measured, _theory(data.datasets, pdf, theory_model, central_only=True)
 
 
 def dataset_inputs_results_without_covmat(
@@ -153,14 +116,12 @@ def dataset_inputs_results_without_covmat(
 ) -> tuple:
     """Like `results_without_covmat`, for all the datasets."""
     unit = np.eye(sum(len(kept_points(dataset)) for dataset in data.datasets))
-    return dataset_inputs_results(data, pdf, theory_model, unit, unit)
+    return dataset_inputs_results(DataResult(data, unit, unit), data, pdf, theory_model)
 
 
-def dataset_bsm_factor(
-    dataset_input: DataSetInput, dataset: DataSetSpec, pdf: PDF, theory_model: TheoryModel
-) -> np.ndarray:
+def dataset_bsm_factor(dataset: DataSetSpec, pdf: PDF, theory_model: TheoryModel) -> np.ndarray:
     """K as (point, member), after cuts. Member 0 has the mean over the replicas."""
-    factor = theory_model.factor(dataset_input, dataset, pdf)[: len(pdf)]
+    factor = theory_model.factor(dataset, pdf)[: len(pdf)]
     return np.broadcast_to(factor, (len(pdf), len(kept_points(dataset)))).T.copy()
 
 
@@ -168,7 +129,7 @@ def dataset_inputs_bsm_factor(
     data: DataGroupSpec, pdf: PDF, theory_model: TheoryModel
 ) -> np.ndarray:
     """Like `dataset_bsm_factor`, for all the datasets."""
-    return np.concatenate([dataset_bsm_factor(*pair, pdf, theory_model) for pair in _pairs(data)])
+    return np.concatenate([dataset_bsm_factor(own, pdf, theory_model) for own in data.datasets])
 
 
 def read_pdf_cfactors(pdffit: FitSpec) -> pd.DataFrame:
@@ -177,17 +138,16 @@ def read_pdf_cfactors(pdffit: FitSpec) -> pd.DataFrame:
 
 
 def _multiclosure(
-    pairs: _Pairs, fits: Sequence, pdfs: list, law: PDF, model: TheoryModel
+    datasets: Sequence, fits: Sequence, pdfs: list, law: PDF, model: TheoryModel
 ) -> multiclosure.MulticlosureLoader:
     model = dataclasses.replace(model, fit=fits[0])
-    fitted = [_theory(pairs, pdf, model) for pdf in pdfs]
+    fitted = [_theory(datasets, pdf, model) for pdf in pdfs]
     covariance = multiclosure.mean_covmat_multiclosure(fitted)
-    return multiclosure.MulticlosureLoader(fitted, _theory(pairs, law, model), covariance)
+    return multiclosure.MulticlosureLoader(fitted, _theory(datasets, law, model), covariance)
 
 
 @checked_like(multiclosure.multiclosure_dataset_loader)
 def multiclosure_dataset_loader(
-    dataset_input: DataSetInput,
     dataset: DataSetSpec,
     fits: Sequence,
     fits_pdf: list,
@@ -196,8 +156,7 @@ def multiclosure_dataset_loader(
     theory_model: TheoryModel,
 ) -> multiclosure.MulticlosureLoader:
     """The predictions of each closure fit, and the truth with its contamination."""
-    pairs = [(dataset_input, dataset)]
-    return _multiclosure(pairs, fits, fits_pdf, multiclosure_underlyinglaw, theory_model)
+    return _multiclosure([dataset], fits, fits_pdf, multiclosure_underlyinglaw, theory_model)
 
 
 @checked_like(multiclosure.multiclosure_data_loader)
@@ -210,7 +169,7 @@ def multiclosure_data_loader(
     theory_model: TheoryModel,
 ) -> multiclosure.MulticlosureLoader:
     """Like `multiclosure_dataset_loader`, for all the datasets."""
-    return _multiclosure(_pairs(data), fits, fits_pdf, multiclosure_underlyinglaw, theory_model)
+    return _multiclosure(data.datasets, fits, fits_pdf, multiclosure_underlyinglaw, theory_model)
 
 
 def replica_paths(fit: FitSpec) -> list:

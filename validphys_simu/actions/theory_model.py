@@ -1,17 +1,19 @@
 """The theory that goes with a PDF: that of the fit which made it, replica by replica."""
 
 import functools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from validphys.core import PDF, DataGroupSpec, DataSetSpec, FitSpec
+import pandas as pd
+from validphys.core import PDF, DataGroupSpec, FitSpec
 
 from validphys_simu.data.fit_theories import Theories
 from validphys_simu.data.loader import SimuLoader
-from validphys_simu.data.parameter_config import SimuDataSetInput
 from validphys_simu.data.predictions import sm_predictions_of
-from validphys_simu.data.specs import kept_points
+from validphys_simu.data.specs import SimuDataSet, kept_points
 from validphys_simu.io import layout
 from validphys_simu.io.errors import InputError, log_once
 from validphys_simu.kfactors import DatasetFactors
@@ -48,48 +50,59 @@ class TheoryModel:
         folder = self.fit_folder(pdf)
         return _fit_with_parameters(folder, pdf) if folder else None
 
-    def kfactor(self, entry: SimuDataSetInput, dataset: DataSetSpec, pdf: PDF) -> Polynomial:
+    def kfactor(self, dataset: SimuDataSet, pdf: PDF) -> Polynomial:
         """K − 1. A dataset without `simu_fac` in the report keeps the one it was fitted with."""
         fit = self.fit_of(pdf)
         factors = DatasetFactors.of(dataset, fit.folder if fit else None)
         if fit is None or self.sm_only:
             return factors.kfactor(None, None)
-        keys = vars(entry) if entry.simu_fac else fit.dataset_entry(dataset.name)
-        block = keys.get("simu_fac")
-        return factors.following(keys).kfactor(block, fit.parameters, fit.card.simu_order)
+        keys = _entry_with("simu_fac", dataset, fit)
+        return factors.following(keys).kfactor(
+            keys.get("simu_fac"), fit.parameters, fit.card.simu_order
+        )
 
-    def factor(self, entry: SimuDataSetInput, dataset: DataSetSpec, pdf: PDF) -> np.ndarray:
+    def factor(self, dataset: SimuDataSet, pdf: PDF) -> np.ndarray:
         """K as (member, point), or one row for all members. Member 0 has the replicas' mean."""
         if fit := self.fit_of(pdf):
-            return 1 + _after_mean(self.kfactor(entry, dataset, pdf)(fit.replicas.to_numpy()))
+            return 1 + _after_mean(self.kfactor(dataset, pdf)(fit.replicas.to_numpy()))
         named = self._named_fit
         if named and named.is_closure and pdf.name == Path(named.card.fakepdf).name:
             # The host's closure estimators compare with this PDF, so it stands for the whole truth.
-            keys = vars(entry) if entry.contamination else named.dataset_entry(dataset.name)
+            keys = _entry_with("contamination", dataset, named)
             block, order = keys.get("contamination"), named.card.simu_order
             factors = DatasetFactors.of(dataset, named.folder).following(keys)
             return factors.injection(block, named.card.injected, order)[None]
-        if named and named.parameters and entry.simu_fac:
+        if named and named.parameters and dataset.entry["simu_fac"]:
             log_once(f"{pdf.name} has no fitted coefficients, so its predictions are the SM's.")
         return np.ones((1, 1))
 
     def before_factor(
-        self, entry: SimuDataSetInput, dataset: DataSetSpec, pdf: PDF, central_only: bool = False
+        self, dataset: SimuDataSet, pdf: PDF, central_only: bool = False
     ) -> np.ndarray:
         """T_SM as (member, point), with each replica's values of the parameters in the tables."""
         fit = self.fit_of(pdf)
         if not (fit and any(parameter.theories for parameter in fit.parameters)):
             return sm_predictions_of(dataset, pdf, central_only)
-        theories = Theories(self.loader, dataset.thspec, fit.parameters, [entry])
+        theories = Theories(self.loader, dataset.thspec, fit.parameters)
         values = _after_mean(fit.replicas.to_numpy())[: 1 if central_only else len(pdf)]
         return theories.predictions([dataset], pdf, central_only)(values)
 
-    def predictions(
-        self, entry: SimuDataSetInput, dataset: DataSetSpec, pdf: PDF, central_only: bool = False
-    ) -> np.ndarray:
-        """(member, point), after cuts."""
-        sm = self.before_factor(entry, dataset, pdf, central_only)
-        return sm * self.factor(entry, dataset, pdf)[: len(sm)]
+    def frame(
+        self, datasets: Sequence[SimuDataSet], pdf: PDF, central_only: bool = False
+    ) -> pd.DataFrame:
+        """The predictions as point × member, after cuts."""
+        frames = []
+        for dataset in datasets:
+            sm = self.before_factor(dataset, pdf, central_only)
+            full = sm * self.factor(dataset, pdf)[: len(sm)]
+            frames.append(pd.DataFrame(full.T, pd.Index(kept_points(dataset), name="data")))
+        return pd.concat(frames)
+
+
+def _entry_with(key: str, dataset: SimuDataSet, fit: StoredFit) -> Mapping[str, Any]:
+    """The dataset's entry in the report if that has `key`, or else any that it had in the fit."""
+    fitted = (entry for entry in fit.card.dataset_inputs if entry["dataset"] == dataset.name)
+    return dataset.entry if dataset.entry[key] else next(fitted, {})
 
 
 def _after_mean(replicas: np.ndarray) -> np.ndarray:

@@ -119,6 +119,7 @@ class DataConfigMixin(metaclass=ConfigMetaClass):
             frac=dataset_input.frac,
             op=operation,
             weight=dataset_input.weight,
+            entry=vars(dataset_input),
             sm_fixed=sm_fixed,
         )
         if check_plotting:

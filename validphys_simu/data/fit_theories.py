@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from validphys.convolution import OP
-from validphys.core import PDF, DataSetInput, DataSetSpec, TheoryIDSpec
+from validphys.core import PDF, DataSetSpec, TheoryIDSpec
 
 from validphys_simu.data.loader import SimuLoader
 from validphys_simu.data.predictions import operand_predictions
@@ -42,15 +42,8 @@ class FrozenPredictions:
 
 
 class Theories:
-    def __init__(
-        self,
-        loader: SimuLoader,
-        own: TheoryIDSpec,
-        parameters: Sequence[Parameter],
-        inputs: Sequence[DataSetInput],
-    ):
+    def __init__(self, loader: SimuLoader, own: TheoryIDSpec, parameters: Sequence[Parameter]):
         self._loader = loader
-        self._inputs = {entry.name: entry for entry in inputs}
         self.specs = [own]
         self.table_parameters = parameters_in_tables(parameters, self._place)
 
@@ -69,8 +62,7 @@ class Theories:
         """The same points, with the tables of `specs[theory]`."""
 
         def moved(dataset: DataSetSpec) -> DataSetSpec:
-            entry = self._inputs.get(dataset.name)
-            options = {"cfac": entry.cfac, "variant": entry.variant} if entry else {}
+            options = {key: own for key in ("cfac", "variant") if (own := dataset.entry.get(key))}
             return self._loader.check_dataset(
                 dataset.name, theoryid=self.specs[theory], cuts=dataset.cuts, **options
             )

@@ -6,23 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from nnpdf_data.coredata import generate_path_filtered_data
-from validphys.core import FitSpec, TheoryIDSpec
-from validphys.loader import (
-    FallbackLoader,
-    Loader,
-    LoaderError,
-)
+from validphys.core import DataSetSpec, FitSpec, TheoryIDSpec
+from validphys.loader import FallbackLoader, Loader, LoaderError
 
 from validphys_simu import theory
 from validphys_simu.data.catalogue import find_commondata
 from validphys_simu.data.commondata import CachedCommonData
 from validphys_simu.data.cuts import EvaluatedCuts
 from validphys_simu.data.profile import check_data_path
-from validphys_simu.data.specs import (
-    SimuDataSet,
-    SimuIntegrabilitySet,
-    SimuPositivitySet,
-)
+from validphys_simu.data.specs import SimuDataSet
 from validphys_simu.data.table_files import Tables, find_tables
 from validphys_simu.data.theory_specs import (
     NNPDF40_THEORY,
@@ -172,23 +164,16 @@ class SimuLoader(OpenLoader):
         fields = ("name", "commondata", "fkspecs", "thspec", "cuts", "frac", "op", "weight")
         return SimuDataSet(**{field: getattr(spec, field) for field in fields})
 
-    def check_posset(
-        self, theoryID: int | str, setname: str, postlambda: float, rules: Any
-    ) -> SimuPositivitySet:
-        return self._penalty_set(SimuPositivitySet, theoryID, setname, postlambda, rules)
+    def check_posset(self, *arguments: Any) -> DataSetSpec:
+        return self._like_a_dataset(super().check_posset(*arguments))
 
-    def check_integset(
-        self, theoryID: int | str, setname: str, postlambda: float, rules: Any
-    ) -> SimuIntegrabilitySet:
-        return self._penalty_set(SimuIntegrabilitySet, theoryID, setname, postlambda, rules)
+    def check_integset(self, *arguments: Any) -> DataSetSpec:
+        return self._like_a_dataset(super().check_integset(*arguments))
 
-    def _penalty_set(
-        self, kind: type, theoryID: int | str, name: str, maxlambda: float, rules: Any
-    ) -> Any:
-        commondata, tables, thspec = self.penalty_set_parts(theoryID, name)
-        spec = kind(name, commondata, tables, maxlambda, thspec, rules)
-        spec.cuts = self.check_internal_cuts(commondata, rules)
+    def _like_a_dataset(self, spec: DataSetSpec) -> DataSetSpec:
+        spec.cuts = self.check_internal_cuts(spec.commondata, spec.rules)
         spec.comp_tuple += (spec.cuts,)
+        spec.entry, spec.fixed_predictions = {}, None
         return spec
 
 

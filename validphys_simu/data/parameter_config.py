@@ -1,17 +1,17 @@
 """The runcard keys and production rules that the plugin adds to the host's Config classes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from reportengine.configparser import ConfigMetaClass, element_of
-from validphys.core import DataGroupSpec, DataSetInput, DataSetSpec, FitSpec
+from validphys.core import DataGroupSpec
 
 from validphys_simu.data.catalogue import require_one_meaning
 from validphys_simu.data.dataset_config import DataConfigMixin
 from validphys_simu.data.loader import FolderFit
+from validphys_simu.data.specs import SimuDataSet, SimuDataSetInput
 from validphys_simu.io import internals
 from validphys_simu.io.errors import log_once
-from validphys_simu.kfactors import DatasetFactors
 from validphys_simu.parameters import Constraint, Parameter
 from validphys_simu.polynomial import Polynomial
 from validphys_simu.runcard import FitCard, model_keys, parameter_keys, rules, schema
@@ -30,42 +30,6 @@ _FIT_DEFAULTS = {
     "bsm_sector_data": None,
     "bsm_fac_data": None,
 }
-
-
-class SimuDataSetInput(DataSetInput):
-    """An entry of `dataset_inputs`, with the keys that the host would drop."""
-
-    def __init__(
-        self,
-        *,
-        simu_fac: str | None = None,
-        contamination: str | None = None,
-        use_fixed_predictions: bool = False,
-        bsm_sector: str | None = None,
-        new_commondata: bool = False,
-        simu_table: str | None = None,
-        simu_table_points: Sequence[int] | None = None,
-        simu_prescription: str | None = None,
-        simu_theory_cov: str | None = None,
-        simu_scales: Sequence[float] | None = None,
-        **host_keys: Any,
-    ):
-        super().__init__(**host_keys)
-        self.simu_fac = simu_fac
-        self.contamination = contamination
-        self.use_fixed_predictions = use_fixed_predictions
-        self.bsm_sector = bsm_sector
-        self.new_commondata = new_commondata
-        self.simu_table = simu_table
-        self.simu_table_points = tuple(simu_table_points) if simu_table_points else None
-        self.simu_prescription = simu_prescription
-        self.simu_theory_cov = simu_theory_cov
-        self.simu_scales = tuple(simu_scales) if simu_scales else None
-        self.comp_tuple += tuple(getattr(self, key) for key in schema.SIMU_DATASET_KEYS)
-
-    @classmethod
-    def argnames(cls) -> list[str]:
-        return [*DataSetInput.argnames(), *schema.SIMU_DATASET_KEYS]
 
 
 class SimuConfigMixin(DataConfigMixin, metaclass=ConfigMetaClass):
@@ -150,25 +114,17 @@ class SimuConfigMixin(DataConfigMixin, metaclass=ConfigMetaClass):
         return _parameters(parameter_keys.injection_list, entries, "simu_injection", simu_matching)
 
     def produce_dataset_kfactor(
-        self,
-        dataset_input: SimuDataSetInput,
-        dataset: DataSetSpec,
-        simu_parameters: Parameters,
-        simu_order: int,
-        fit: FitSpec | None = None,
+        self, dataset: SimuDataSet, simu_parameters: Parameters, simu_order: int, fit: Any = None
     ) -> Polynomial:
         """K − 1 for the points of one dataset, after cuts."""
-        return dataset_kfactor(dataset_input, dataset, simu_parameters, simu_order, fit)
+        return dataset.kfactor(simu_parameters, simu_order, fit and fit.path)
 
     def produce_data_kfactor(
-        self,
-        data: DataGroupSpec,
-        simu_parameters: Parameters,
-        simu_order: int,
-        fit: FitSpec | None = None,
+        self, data: DataGroupSpec, simu_parameters: Parameters, simu_order: int, fit: Any = None
     ) -> Polynomial:
         """K − 1 for all the points of `data` in order, after cuts."""
-        return data_kfactor(data, simu_parameters, simu_order, fit)
+        model = (simu_parameters, simu_order, fit and fit.path)
+        return Polynomial.concatenate([dataset.kfactor(*model) for dataset in data.datasets])
 
     def produce_fitinputcontext(self, fit: Any) -> dict[str, Any]:
         """The fit's theory, data and parameters."""
@@ -189,26 +145,6 @@ class SimuConfigMixin(DataConfigMixin, metaclass=ConfigMetaClass):
                     internals.current_namespace(self)[element] = _FIT_DEFAULTS[element]
                 return 0, _FIT_DEFAULTS[element]
         return super().parse_from_(value, element, write=write)  # type: ignore[misc]
-
-
-def dataset_kfactor(
-    dataset_input: SimuDataSetInput,
-    dataset: DataSetSpec,
-    parameters: Parameters,
-    order: int = 1,
-    fit: FitSpec | None = None,
-) -> Polynomial:
-    factors = DatasetFactors.of(dataset, fit.path if fit else None).following(dataset_input)
-    return factors.kfactor(dataset_input.simu_fac, parameters, order)
-
-
-def data_kfactor(
-    data: DataGroupSpec, parameters: Parameters, order: int = 1, fit: FitSpec | None = None
-) -> Polynomial:
-    pairs = zip(data.dsinputs, data.datasets, strict=True)
-    return Polynomial.concatenate(
-        [dataset_kfactor(*pair, parameters, order, fit) for pair in pairs]
-    )
 
 
 def _model_of(fit: Any) -> dict[str, Any]:

@@ -12,9 +12,9 @@ from validphys import n3fit_data
 from validphys.core import PDF, CommonDataSpec, DataGroupSpec, DataSetSpec, TheoryIDSpec
 from validphys.loader import EkoNotFound, Loader
 
-from validphys_simu.data.closure import level0_data
 from validphys_simu.data.predictions import sm_predictions_of
 from validphys_simu.data.theory_specs import BuiltinTheory
+from validphys_simu.kfactors import operators_of
 
 log = logging.getLogger(__name__)
 
@@ -42,8 +42,21 @@ def level0_commondata_wc(
     contamination_parameters: tuple | None = None,
     simu_order: int = 1,
 ) -> list:
-    """Level-0 closure data after cuts, with the contamination."""
-    return level0_data(data, fakepdf, contamination_parameters, simu_order)
+    """Each dataset after cuts, with the predictions of `fakepdf` times the injected K."""
+    level0, injected = [], contamination_parameters or ()
+    idle = set(operators_of(injected))
+    for dataset in data.datasets:
+        truth = sm_predictions_of(dataset, fakepdf, central_only=True)[0]
+        if injected and (block := dataset.entry["contamination"]):
+            truth = truth * dataset.factors().injection(block, injected, simu_order)
+            idle.difference_update(*dataset.factors().block(block, injected).products)
+        level0.append(dataset.load_commondata().with_central_value(truth))
+    if idle:
+        log.warning(
+            f"contamination_parameters: {', '.join(sorted(idle))} act on no dataset. "
+            "A dataset needs `contamination: BLOCK`, and that block the operator."
+        )
+    return level0
 
 
 def replica_mask(

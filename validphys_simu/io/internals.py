@@ -59,10 +59,6 @@ class OpenLoader(Loader):
     def _check_theory_old_or_new(self, theoryid: Any, commondata: Any, cfac: Any) -> tuple:
         return self.tables(theoryid, commondata, cfac)
 
-    def penalty_set_parts(self, theoryid: int | str, name: str) -> tuple:
-        """Return the commondata, tables and theory of a positivity or integrability set."""
-        return self._check_lagrange_multiplier_set(theoryid, name)
-
 
 class OpenSet(LHAPDFSet):
     """validphys's view of a PDF set, whose members a subclass loads in its own way."""

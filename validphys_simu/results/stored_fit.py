@@ -3,7 +3,7 @@
 import csv
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -120,13 +120,6 @@ class StoredFit:
     @cached_property
     def name_when_run(self) -> str:
         return next((grid.stem for grid in layout.exportgrids(self.folder)), self.folder.name)
-
-    def dataset_entry(self, dataset: str) -> Mapping[str, Any]:
-        """The dataset's entry in `dataset_inputs`, which is empty if the fit lacks it."""
-        return next((e for e in self.card.dataset_inputs if e["dataset"] == dataset), {})
-
-    def dataset_key(self, dataset: str, key: str) -> Any:
-        return self.dataset_entry(dataset).get(key)
 
     @cached_property
     def directions(self) -> list[Direction]:
