@@ -18,10 +18,11 @@ from n3fit_simu.fitting.engines import choose_engine
 from n3fit_simu.fitting.scans import ScanMeasurements, ScanWriter
 from validphys_simu.check import require_ready
 from validphys_simu.data.loader import DownloadingLoader
+from validphys_simu.data.specs import point_ranges
 from validphys_simu.io import layout
 from validphys_simu.io.errors import InputError, SimuError
 from validphys_simu.io.spreadsheet import write_csv
-from validphys_simu.reports.scan import write_scan_report
+from validphys_simu.reports.compare import write_scan_report
 from validphys_simu.results import scan
 from validphys_simu.results.stored_fit import StoredFit, read_json
 from validphys_simu.runcard import FitCard, read_fit_card
@@ -173,20 +174,18 @@ def _dataset_table(
     """
     predictions = np.array([own["sm"].mean(axis=0) for own in frozen])
     references = (data.level1(range(len(values))), data.level0)
-    sensitive, tables = set(data.dataset_places[data.kfactor.sensitive_points]), []
-    blocks = (
-        (group.covariance, dataset) for group in data.groups for dataset in group.data.datasets
-    )
-    starts = np.cumsum([0, *(len(group.central) for group in data.groups)])
-    for place, (covariance, dataset) in enumerate(blocks):
-        if place in sensitive:
-            points = np.flatnonzero(data.dataset_places == place)
-            inside = points - starts[starts <= points[0]].max()
-            root = np.linalg.cholesky(covariance[np.ix_(inside, inside)])
-            seen, excess = (calc_chi2(root, (predictions - r)[:, points].T) for r in references)
-            size = len(points)
-            columns = {"points": size, "chi2": seen / size, "n_sigma": excess / np.sqrt(2 * size)}
-            tables.append(pd.DataFrame({name: values, "dataset": dataset.name, **columns}))
+    blocks = [
+        group.covariance[np.ix_(points, points)]
+        for group in data.groups
+        for points in point_ranges(group.data).values()
+    ]
+    tables = []
+    for place in np.unique(data.dataset_places[data.kfactor.sensitive_points]):
+        root, points = np.linalg.cholesky(blocks[place]), data.dataset_places == place
+        seen, excess = (calc_chi2(root, (predictions - r)[:, points].T) for r in references)
+        size = len(root)
+        columns = {"points": size, "chi2": seen / size, "n_sigma": excess / np.sqrt(2 * size)}
+        tables.append(pd.DataFrame({name: values, "dataset": data.datasets[place].name, **columns}))
     return pd.concat(tables).rename_axis("signal").sort_index(kind="stable")
 
 

@@ -94,7 +94,6 @@ def test_the_private_parts_of_validphys_are_as_assumed():
 
     assumed = {
         Loader.check_dataset: ["self._check_theory_old_or_new(theoryid, commondata, cfac)"],
-        Loader.check_posset: ["self._check_lagrange_multiplier_set(theoryID, setname)"],
         Loader.check_theoryID: ["self._theories_path"],
         LHAPDFSet.__init__: [
             f"self._{n} =" for n in ("name", "error_type", "flavors", "lhapdf_set")

@@ -17,9 +17,9 @@ from validphys_simu.actions.annotations import Deferred
 from validphys_simu.actions.output import drawing
 from validphys_simu.actions.output.markup import figure_label, figure_text
 from validphys_simu.actions.output.text_tables import captioned, text_table
-from validphys_simu.actions.theory_model import TheoryModel, point_ranges
+from validphys_simu.actions.theory_model import TheoryModel
 from validphys_simu.data.kinematics import x_and_q2
-from validphys_simu.data.specs import kept_points
+from validphys_simu.data.specs import kept_points, point_ranges
 
 CHI2, CHI2_AT_ZERO = "χ²/N", "χ²/N with K = 1"
 

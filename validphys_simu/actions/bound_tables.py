@@ -33,6 +33,12 @@ def _check_two_fits(fits: Sequence) -> None:
     check(len(fits) == 2, f"`fits` must list exactly two fits, not {len(fits)}.")
 
 
+@_check_two_fits
+def two_fits(fits: Sequence, fits_coefficients: list) -> list:
+    """`fits_coefficients`, for an action that compares one fit with another."""
+    return fits_coefficients
+
+
 @text_table
 def bounds_table(fit_coefficients: ShownFit) -> pd.DataFrame:
     """The numbers of bounds.csv, then those of the other method if the fit has a posterior."""
@@ -105,17 +111,14 @@ def _each_bounds(fits: list[ShownFit]) -> tuple[list[pd.DataFrame], str]:
 
 
 @text_table
-@_check_two_fits
 @check_positive("n_sigma")
-def bsm_facs_bounds_fits(
-    fits: Sequence, fits_coefficients: list, n_sigma: Number = 2
-) -> pd.DataFrame:
+def bsm_facs_bounds_fits(two_fits: list, n_sigma: Number = 2) -> pd.DataFrame:
     """Both fits' intervals, the first mean minus the second, and the broadening in per cent."""
-    both, caption = _each_bounds(fits_coefficients)
+    both, caption = _each_bounds(two_fits)
     names = pd.Index(pd.concat([rows["parameter"] for rows in both]).unique(), name="parameter")
     frame = pd.DataFrame(index=names)
     widths = []
-    for fit, rows in zip(fits_coefficients, both, strict=True):
+    for fit, rows in zip(two_fits, both, strict=True):
         by_name = dict(rows.set_index("parameter").iterrows())
         frame[fit.label] = [
             interval_text(by_name[name], n_sigma) if name in by_name else "Not in fit"
@@ -131,40 +134,37 @@ def bsm_facs_bounds_fits(
         sources = pd.concat(both)["method"].map(SOURCES).unique()
         caption = f"Mean ± {n_sigma} standard deviations of the {', '.join(sources)}."
     caption += " The broadening is in per cent."
-    return captioned(frame, caption, latex_bounds(fits_coefficients))
+    return captioned(frame, caption, latex_bounds(two_fits))
 
 
 @text_table
-@_check_two_fits
-def bsm_facs_68bounds_fits(fits: Sequence, fits_coefficients: list) -> pd.DataFrame:
+def bsm_facs_68bounds_fits(two_fits: list) -> pd.DataFrame:
     """`bsm_facs_bounds_fits` at 68%."""
-    return bsm_facs_bounds_fits(fits, fits_coefficients, 1)
+    return bsm_facs_bounds_fits(two_fits, 1)
 
 
 @text_table
-@_check_two_fits
-def bsm_facs_95bounds_fits(fits: Sequence, fits_coefficients: list) -> pd.DataFrame:
+def bsm_facs_95bounds_fits(two_fits: list) -> pd.DataFrame:
     """`bsm_facs_bounds_fits` at 95%."""
-    return bsm_facs_bounds_fits(fits, fits_coefficients, 2)
+    return bsm_facs_bounds_fits(two_fits, 2)
 
 
 @text_table
-@_check_two_fits
-def shift_and_broadening_table(fits: Sequence, fits_coefficients: list) -> pd.DataFrame:
+def shift_and_broadening_table(two_fits: list) -> pd.DataFrame:
     """How the first fit's bounds differ from the second's, with the noise of the broadening."""
-    both, caption = _each_bounds(fits_coefficients)
+    both, caption = _each_bounds(two_fits)
     change = shift_and_broadening(*both).set_index("parameter")
     std = both[1].set_index("parameter")["std"].reindex(change.index)
     frame = pd.DataFrame({"shift": change["shift"], "shift / σ": change["shift"] / std})
     for level in LEVELS:
         frame[f"broadening at {level}% CL [%]"] = 100 * change[f"broadening{level}"]
-    if all(fit.method == "replicas" for fit in fits_coefficients):
+    if all(fit.method == "replicas" for fit in two_fits):
         # A standard deviation from N Gaussian draws has a relative variance of 1 / (2N − 2).
-        sizes = [max(len(fit.stored.replicas), 2) for fit in fits_coefficients]
+        sizes = [max(len(fit.stored.replicas), 2) for fit in two_fits]
         noise = math.sqrt(sum(1 / (2 * size - 2) for size in sizes))
         frame["sampling error [%]"] = 100 * noise * (1 + change["broadening68"])
         caption += " The sampling error is for independent replicas; shared pseudodata lower it."
-    first, second = (fit.label for fit in fits_coefficients)
+    first, second = (fit.label for fit in two_fits)
     return captioned(frame, f"{first} against {second}, in whose σ the shift is. {caption}")
 
 

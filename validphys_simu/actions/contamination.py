@@ -14,8 +14,8 @@ from validphys.calcutils import calc_chi2
 from validphys.core import PDF, CommonDataSpec, DataGroupSpec, DataSetSpec, TheoryIDSpec
 from validphys.results import ThPredictionsResult
 
-from validphys_simu.actions.theory_model import point_ranges
 from validphys_simu.data.predictions import sm_predictions_of
+from validphys_simu.data.specs import point_ranges
 from validphys_simu.io import internals
 from validphys_simu.io.errors import InputError
 from validphys_simu.kfactors import DatasetFactors

@@ -15,6 +15,7 @@ from scipy.stats import gaussian_kde
 
 from validphys_simu.actions.output import drawing, options
 from validphys_simu.actions.output.markup import figure_label
+from validphys_simu.actions.output.options import HistogramSettings
 from validphys_simu.actions.output.pairs import correlated_pairs, listed_axes
 from validphys_simu.actions.output.shown_fit import (
     Axis,
@@ -50,6 +51,12 @@ def _check_settings(posterior_plots_settings: dict | None) -> None:
     options.histogram_settings(posterior_plots_settings)
 
 
+@_check_settings
+def binning(posterior_plots_settings: dict | None = None) -> HistogramSettings:
+    """The settings of the histograms."""
+    return options.histogram_settings(posterior_plots_settings)
+
+
 def _draw_bars(ax: Axes, values: np.ndarray, sample: _Sample, **options: Any) -> None:
     style = sample.style
     face = (style.color, 0.1 if style.hatch else 0.35)
@@ -69,7 +76,7 @@ def _label_parameter(ax: Axes, axis: Axis, fits: Sequence[ShownFit]) -> None:
 
 
 def _draw_histogram(
-    ax: Axes, axis: Axis, fits: Sequence[ShownFit], chosen: options.HistogramSettings
+    ax: Axes, axis: Axis, fits: Sequence[ShownFit], chosen: HistogramSettings
 ) -> None:
     samples = [sample for sample in _samples(fits) if axis.name in sample.values]
     values = [sample.values[axis.name].to_numpy() * axis.factor for sample in samples]
@@ -101,38 +108,27 @@ def _draw_histogram(
 
 
 @figuregen
-@_check_settings
-def plot_nd_bsm_facs_fits(
-    fits_coefficients: list, posterior_plots_settings: dict | None = None
-) -> Iterator:
+def plot_nd_bsm_facs_fits(fits_coefficients: list, binning: HistogramSettings) -> Iterator:
     """A histogram for each parameter, with the fits overlaid."""
-    chosen = options.histogram_settings(posterior_plots_settings)
     for place, axis in enumerate(sample_axes(fits_coefficients).values()):
         fig, ax = drawing.single_axes()
-        _draw_histogram(ax, axis, fits_coefficients, chosen)
+        _draw_histogram(ax, axis, fits_coefficients, binning)
         drawing.legend_above(fig)
         yield fig, file_suffix(place, axis.name)
 
 
 @figuregen
-@_check_settings
-def plot_nd_bsm_facs(
-    fit_coefficients: ShownFit, posterior_plots_settings: dict | None = None
-) -> Iterator:
+def plot_nd_bsm_facs(fit_coefficients: ShownFit, binning: HistogramSettings) -> Iterator:
     """A histogram for each parameter."""
-    yield from plot_nd_bsm_facs_fits([fit_coefficients], posterior_plots_settings)
+    yield from plot_nd_bsm_facs_fits([fit_coefficients], binning)
 
 
 @figuregen
-@_check_settings
-def plot_bsm_histogram_panels(
-    fits_coefficients: list, posterior_plots_settings: dict | None = None
-) -> Iterator:
+def plot_bsm_histogram_panels(fits_coefficients: list, binning: HistogramSettings) -> Iterator:
     """The histograms of `plot_nd_bsm_facs_fits`, twelve to a figure."""
-    chosen = options.histogram_settings(posterior_plots_settings)
     yield from drawing.panel_figures(
         list(sample_axes(fits_coefficients).values()),
-        lambda ax, axis: _draw_histogram(ax, axis, fits_coefficients, chosen),
+        lambda ax, axis: _draw_histogram(ax, axis, fits_coefficients, binning),
     )
 
 

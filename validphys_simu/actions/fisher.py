@@ -14,8 +14,9 @@ from validphys_simu.actions.output import drawing
 from validphys_simu.actions.output.markup import figure_label, figure_text
 from validphys_simu.actions.output.shown_fit import Axis
 from validphys_simu.actions.output.text_tables import captioned, text_table
-from validphys_simu.actions.theory_model import TheoryModel, point_ranges
+from validphys_simu.actions.theory_model import TheoryModel
 from validphys_simu.data.fit_theories import Theories
+from validphys_simu.data.specs import point_ranges
 from validphys_simu.inference.calculus import Calculus
 from validphys_simu.inference.interpolation import table_slope
 from validphys_simu.inference.likelihood import CoefficientLikelihood

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from validphys.core import PDF, DataGroupSpec, FitSpec
+from validphys.core import PDF, FitSpec
 
 from validphys_simu.data.fit_theories import Theories
 from validphys_simu.data.loader import SimuLoader
@@ -124,10 +124,3 @@ def _fit_with_parameters(folder: Path, pdf: PDF) -> StoredFit | None:
             f" coefficients of {len(fit.replicas)}. Run postfit again, and use the set it writes."
         )
     return fit
-
-
-def point_ranges(data: DataGroupSpec) -> dict[str, np.ndarray]:
-    """Where each dataset's points lie among those of all the data."""
-    sizes = [len(kept_points(dataset)) for dataset in data.datasets]
-    parts = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
-    return {dataset.name: part for dataset, part in zip(data.datasets, parts, strict=True)}

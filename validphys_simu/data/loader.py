@@ -15,7 +15,7 @@ from validphys_simu.data.commondata import CachedCommonData
 from validphys_simu.data.cuts import EvaluatedCuts
 from validphys_simu.data.profile import check_data_path
 from validphys_simu.data.specs import SimuDataSet
-from validphys_simu.data.table_files import Tables, find_tables
+from validphys_simu.data.table_files import Tables, table_source
 from validphys_simu.data.theory_specs import (
     NNPDF40_THEORY,
     SIMUNET_THEORY,
@@ -157,7 +157,7 @@ class SimuLoader(OpenLoader):
         return self._cuts[key]
 
     def tables(self, theoryid: TheoryIDSpec, commondata: CachedCommonData, cfac: Any) -> Tables:
-        return find_tables(self, theoryid, commondata, cfac)
+        return table_source(self, theoryid, commondata, cfac).tables()
 
     def check_dataset(self, name: str, **options: Any) -> SimuDataSet:
         spec = super().check_dataset(name, **options)

@@ -11,10 +11,10 @@ from validphys_simu.data.dataset_config import DataConfigMixin
 from validphys_simu.data.loader import FolderFit
 from validphys_simu.data.specs import SimuDataSet, SimuDataSetInput
 from validphys_simu.io import internals
-from validphys_simu.io.errors import log_once
 from validphys_simu.parameters import Constraint, Parameter
 from validphys_simu.polynomial import Polynomial
 from validphys_simu.runcard import FitCard, model_keys, parameter_keys, rules, schema
+from validphys_simu.runcard.rules import checked
 from validphys_simu.runcard.translation import rename_dataset
 
 Parameters = tuple[Parameter, ...] | None
@@ -38,7 +38,7 @@ class SimuConfigMixin(DataConfigMixin, metaclass=ConfigMetaClass):
     @element_of("dataset_inputs")
     def parse_dataset_input(self, dataset: Mapping) -> SimuDataSetInput:
         """nnpdf's dataset keys and the plugin's. Legacy names work in every program."""
-        entry = _cleaned(self._dataset_entry, dataset, f"dataset_inputs[{dataset.get('dataset')}]")
+        entry = checked(self._dataset_entry, dataset, f"dataset_inputs[{dataset.get('dataset')}]")
         ours = {key: entry.pop(key) for key in schema.SIMU_DATASET_KEYS if key in entry}
         host = super().parse_dataset_input(entry, allow_legacy_names=False)  # type: ignore[misc]
         return SimuDataSetInput(**{key: getattr(host, key) for key in host.argnames()}, **ours)
@@ -51,15 +51,15 @@ class SimuConfigMixin(DataConfigMixin, metaclass=ConfigMetaClass):
 
     def parse_simu_model(self, model: object) -> dict[str, str]:
         """Each operator's coefficient as an expression in the parameters."""
-        return _cleaned(model_keys.model_section, model, "simu_model")
+        return checked(model_keys.model_section, model, "simu_model")
 
     def parse_simu_rge(self, section: object) -> dict[str, Any] | None:
         """The scale at which the coefficients are defined, and how they run from there."""
-        return _cleaned(model_keys.running_section, section, "simu_rge")
+        return checked(model_keys.running_section, section, "simu_rge")
 
     def parse_simu_max_scale(self, scale: object) -> float | None:
         """The highest scale in GeV of a point that depends on the coefficients."""
-        return _cleaned(rules.optional(model_keys.scale), scale, "simu_max_scale")
+        return checked(rules.optional(model_keys.scale), scale, "simu_max_scale")
 
     def produce_simu_matching(
         self, simu_model: Any = _UNSET, simu_rge: Any = _UNSET, fit: Any = None
@@ -80,7 +80,7 @@ class SimuConfigMixin(DataConfigMixin, metaclass=ConfigMetaClass):
 
     def parse_simu_order(self, order: object) -> int:
         """The highest power of the coefficients that K keeps."""
-        return _cleaned(parameter_keys.order, order, "simu_order")
+        return checked(parameter_keys.order, order, "simu_order")
 
     def produce_simu_order(self) -> int:
         """Without the key, K is linear."""
@@ -90,7 +90,7 @@ class SimuConfigMixin(DataConfigMixin, metaclass=ConfigMetaClass):
         self, entries: object, simu_parameters: Parameters
     ) -> tuple[Constraint, ...]:
         """Polynomials in the parameters that must not be negative."""
-        clean = _cleaned(parameter_keys.constraint_list, entries, "simu_constraints")
+        clean = checked(parameter_keys.constraint_list, entries, "simu_constraints")
         names = [parameter.name for parameter in simu_parameters or ()]
         place = rules.Place("simu_constraints")
         parameter_keys.check_constraints(clean, names, place)
@@ -155,16 +155,7 @@ def _parameters(rule: rules.Rule, entries: object, key: str, matching: Matching)
     # Notebooks may pass on parameters that the API has already parsed.
     if isinstance(entries, tuple) and all(isinstance(entry, Parameter) for entry in entries):
         return entries or None
-    clean, place = _cleaned(rule, entries, key), rules.Place("simu_model")
+    clean, place = checked(rule, entries, key), rules.Place("simu_model")
     model_keys.check_model(matching[0] or {}, clean, place)
     place.raise_problems("runcard")
     return model_keys.parameters_of(clean, *matching) or None
-
-
-def _cleaned(rule: rules.Rule, value: object, key: str) -> Any:
-    place = rules.Place(key)
-    clean = rules.apply(rule, value, place)
-    place.raise_problems("runcard")
-    for note in place.notes:
-        log_once(note)
-    return clean

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from validphys.core import DataSetInput, DataSetSpec, FKTableSpec
+from validphys.core import DataGroupSpec, DataSetInput, DataSetSpec, FKTableSpec
 
 from validphys_simu.kfactors import DatasetFactors
 from validphys_simu.parameters import Parameter
@@ -62,6 +62,13 @@ def kept_points(dataset: DataSetSpec) -> np.ndarray:
     if dataset.cuts is None:
         return np.arange(dataset.commondata.ndata)
     return np.asarray(dataset.cuts.load(), dtype=int)
+
+
+def point_ranges(data: DataGroupSpec) -> dict[str, np.ndarray]:
+    """Where each dataset's points lie among those of all the data."""
+    sizes = [len(kept_points(dataset)) for dataset in data.datasets]
+    parts = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
+    return {dataset.name: part for dataset, part in zip(data.datasets, parts, strict=True)}
 
 
 def table_files(spec: FKTableSpec) -> list[Path]:

@@ -1,6 +1,7 @@
 """Finds the FK tables of a dataset: in a theory's folder, or from the user's grids."""
 
 import functools
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -69,17 +70,6 @@ class TableSource:
         return (self.supplied.specs(self.cfac), self.planned[1]) if self.supplied else self.planned
 
 
-def find_tables(
-    loader: SimuLoader,
-    theory: TheoryIDSpec,
-    commondata: CommonDataSpec,
-    cfac: Any,
-    new_commondata: bool = False,
-) -> Tables:
-    """`new_commondata` is SIMUnet's switch for PineAPPL tables that the theory itself describes."""
-    return table_source(loader, theory, commondata, cfac, new_commondata).tables()
-
-
 def table_source(
     loader: SimuLoader,
     theory: TheoryIDSpec,
@@ -87,7 +77,10 @@ def table_source(
     cfac: Any,
     new_commondata: bool = False,
 ) -> TableSource:
-    """The user's grids outrank a built-in table, but not one that an official theory has."""
+    """The user's grids outrank a built-in table, but not one that an official theory has.
+
+    `new_commondata` is SIMUnet's switch for PineAPPL tables that the theory itself describes.
+    """
     cfac = tuple(cfac or ())
     source = functools.partial(TableSource, theory, commondata, cfac)
 
@@ -105,12 +98,14 @@ def table_source(
         if commondata.name in top.dataset_names():
             return planned(RescaledTopTables(theory, commondata, cfac))
         return source(builtin_tables(theory, commondata, cfac))
+    official = functools.partial(_official_tables, loader, theory, commondata, new_commondata)
     try:
-        return source(_official_tables(loader, theory, commondata, cfac, new_commondata))
+        return source(official(cfac))
     except LoadFailedError as error:
-        lacks_cfactor = isinstance(error, CfactorNotFound)
+        lacks_cfactor, has_tables = isinstance(error, CfactorNotFound), False
         # nnpdf looks for the C-factors first, which says nothing about the tables.
-        has_tables = lacks_cfactor and _has_tables(loader, theory, commondata, new_commondata)
+        with suppress(LoadFailedError):
+            has_tables = lacks_cfactor and bool(official(()))
         if not has_tables and (supplied := from_data_path()):
             return supplied
         if lacks_cfactor:
@@ -122,23 +117,10 @@ def table_source(
         ) from error
 
 
-def _has_tables(
-    loader: OpenLoader, theory: TheoryIDSpec, commondata: CommonDataSpec, new_commondata: bool
-) -> bool:
-    try:
-        return bool(_official_tables(loader, theory, commondata, (), new_commondata))
-    except LoadFailedError:
-        return False
-
-
 def _official_tables(
-    loader: OpenLoader,
-    theory: TheoryIDSpec,
-    commondata: CommonDataSpec,
-    cfac: Any,
-    new_commondata: bool,
+    loader: OpenLoader, theory: TheoryIDSpec, commondata: CommonDataSpec, pineappl: bool, cfac: Any
 ) -> Tables:
-    if not theory.is_pineappl() and (new_commondata or _pineappl_only(theory, commondata)):
+    if not theory.is_pineappl() and (pineappl or _pineappl_only(theory, commondata)):
         described = _described_by_theory(theory, commondata)
         specs, operation = loader.check_fk_from_theory_metadata(described, theory.id, cfac)
     elif not theory.is_pineappl() and commondata.legacy_names is None:

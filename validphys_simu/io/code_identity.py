@@ -4,6 +4,7 @@ import functools
 import hashlib
 import re
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, requires, version
 from pathlib import Path
@@ -23,11 +24,16 @@ def source_digest(package: str) -> str:
 @functools.cache
 def library_versions() -> dict[str, str]:
     """The versions of Python and of each library that the project requires."""
-    versions = {"python": sys.implementation.cache_tag}
     required = ["nnpdf"]  # A checkout that is not installed has no list.
     with suppress(PackageNotFoundError):
         required += [line for line in requires("n3fit-simu") or () if "extra ==" not in line]
-    for name in (re.split(r"[^\w.-]", line)[0] for line in required):
+    names = (re.split(r"[^\w.-]", line)[0] for line in required)
+    return {"python": sys.implementation.cache_tag} | installed_versions(names)
+
+
+def installed_versions(names: Iterable[str]) -> dict[str, str]:
+    versions = {}
+    for name in names:
         # conda has some of them under other names.
         with suppress(PackageNotFoundError):
             versions[name] = version(name)

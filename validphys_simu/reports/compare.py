@@ -1,7 +1,8 @@
-"""The reports that need no card: that of one fit, and the comparison of two."""
+"""The reports that need no card: those of a fit and of a scan, and a comparison."""
 
 import re
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -10,39 +11,36 @@ from reportengine.utils import yaml_safe
 from validphys_simu.actions.output.markup import markdown_text
 from validphys_simu.data.loader import DownloadingLoader, SimuLoader
 from validphys_simu.inference.bounds import INDIVIDUAL
+from validphys_simu.io import layout
 from validphys_simu.kfactors.sectors import is_wilson_coefficient
 from validphys_simu.reports.program import FORMATS, run_actions
 from validphys_simu.results.stored_fit import StoredFit
 
 TEMPLATES = Path(__file__).parent / "templates"
 
-# The files in TEMPLATES, in the order of the page.
-SECTIONS = (
-    "overview",
-    "bounds",
-    "individual",
-    "reach",
-    "exclusion",
-    "validity",
-    "methods",
-    "broadening",
-    "histograms",
-    "closure",
-    "closure_pdfs",
-    "correlations",
-    "contours",
-    "pairs",
-    "chi2_scans",
-    "stored_chi2",
-    "pdf_correlations",
-    "chi2",
-    "data",
-    "pdfs",
-    "luminosities",
-    "fisher",
-    "stability",
-    "host_comparison",
-)
+# The files in TEMPLATES, in the order of the page. Each needs a fit in one of the `_subsets`.
+SECTIONS = {
+    "overview": None,
+    "bounds": "eft",
+    "individual": "alone",
+    "reach": "operators",
+    "exclusion": "with_masses",
+    "validity": "cut",
+    "methods": "sampled",
+    "broadening": "compared",
+    "histograms": "free",
+    "closure": "injected",
+    "closure_pdfs": "closures",
+    **dict.fromkeys(("correlations", "contours", "pairs"), "several"),
+    "chi2_scans": "scanned",
+    "stored_chi2": "tabulated",
+    "pdf_correlations": "free",
+    "chi2": None,
+    "data": "eft",
+    **dict.fromkeys(("pdfs", "luminosities")),
+    **dict.fromkeys(("fisher", "stability"), "free"),
+    "host_comparison": None,
+}
 _BSM_ONLY = {"overview", "bounds", "broadening", "histograms", "closure", "correlations"}
 _BSM_ONLY |= {"methods", "luminosities", "exclusion"}
 _OF_PDFS = {"methods", "closure_pdfs", "pdf_correlations", "chi2", "data", "pdfs", "luminosities"}
@@ -93,6 +91,17 @@ def compare_fits(
     return _render(fits, _labels(fits, labels), sections, options, Path(output), net)
 
 
+def write_scan_report(folder: Path) -> None:
+    """The report of `simufit scan`."""
+    card = {"scan": str(folder), "meta": {"title": markdown_text(folder.name)}}
+    card |= {"template_text": _template("scan"), "actions_": ["report(main=True)"]}
+    run_actions(card, folder / layout.REPORT, None, FORMATS, net=False)
+
+
+def _template(name: str) -> str:
+    return (TEMPLATES / f"{name}.md").read_text("utf-8")
+
+
 def _labels(fits: Sequence[StoredFit], given: Sequence[str | None] = (None, None)) -> list[str]:
     """Distinct labels of plain characters, since the host's tables would read markup in them."""
     chosen = [label or fit.folder.name for fit, label in zip(fits, given, strict=False)]
@@ -100,6 +109,26 @@ def _labels(fits: Sequence[StoredFit], given: Sequence[str | None] = (None, None
     if len({re.sub(r"[^\w-]", "", label) for label in labels}) < len(labels):
         return [f"{label} ({place})" for place, label in enumerate(labels, 1)]
     return labels
+
+
+def _subsets(fit: StoredFit, n_fits: int) -> dict[str, Any]:
+    """Tell whether a fit belongs to each of the namespaces that the templates loop over."""
+    free = [parameter for parameter in fit.parameters if parameter.fixed is None]
+    return {
+        "eft": fit.parameters,
+        "free": free,
+        "compared": free and n_fits == 2,
+        "sampled": free and fit.posterior is not None,
+        "several": len(free) > 1,
+        "alone": len(free) > 1 and fit.method != INDIVIDUAL and fit.individual is not None,
+        "operators": any(map(is_wilson_coefficient, free)),
+        "with_masses": fit.exclusion is not None,
+        "scanned": fit.scans is not None and len(fit.scans),
+        "cut": fit.validity is not None,
+        "tabulated": fit.chi2_by_dataset is not None,
+        "injected": free and fit.truth.notna().any(),
+        "closures": fit.is_closure and fit.card.fakepdf,
+    }
 
 
 def _render(
@@ -110,59 +139,22 @@ def _render(
     output: Path,
     net: bool,
 ) -> Path:
-    def named(wanted: Any = lambda fit: True) -> list[dict[str, str]]:
-        pairs = zip(fits, labels, strict=True)
-        return [{"id": str(fit.folder), "label": label} for fit, label in pairs if wanted(fit)]
-
-    def n_free(fit: StoredFit) -> int:
-        return sum(parameter.fixed is None for parameter in fit.parameters)
-
-    subsets = {
-        "eft": named(lambda fit: fit.parameters),
-        "free": named(n_free),
-        "sampled": named(lambda fit: n_free(fit) and fit.posterior is not None),
-        "several": named(lambda fit: n_free(fit) > 1),
-        "alone": named(
-            lambda fit: n_free(fit) > 1 and fit.method != INDIVIDUAL and fit.individual is not None
-        ),
-        "operators": named(
-            lambda fit: any(p.fixed is None and is_wilson_coefficient(p) for p in fit.parameters)
-        ),
-        "scanned": named(lambda fit: fit.scans is not None and len(fit.scans)),
-        "cut": named(lambda fit: fit.validity is not None),
-        "tabulated": named(lambda fit: fit.chi2_by_dataset is not None),
-        "injected": named(lambda fit: n_free(fit) and fit.truth.notna().any()),
-        "closures": named(lambda fit: fit.is_closure and fit.card.fakepdf),
-    }
-    applies = {
-        "bounds": subsets["eft"],
-        "individual": subsets["alone"],
-        "exclusion": any(fit.exclusion is not None for fit in fits),
-        "validity": subsets["cut"],
-        "reach": subsets["operators"],
-        "chi2_scans": subsets["scanned"],
-        "stored_chi2": subsets["tabulated"],
-        "broadening": len(fits) == 2 and subsets["free"],
-        "methods": subsets["sampled"],
-        "closure": subsets["injected"],
-        "closure_pdfs": subsets["closures"],
-        "data": subsets["eft"],
-    }
-    applies |= dict.fromkeys(
-        ("histograms", "pdf_correlations", "fisher", "stability"), subsets["free"]
-    )
-    applies |= dict.fromkeys(("correlations", "contours", "pairs"), subsets["several"])
+    named = [{"id": str(fit.folder), "label": own} for fit, own in zip(fits, labels, strict=True)]
+    each = [_subsets(fit, len(fits)) for fit in fits]
+    subsets = {key: list(compress(named, (own[key] for own in each))) for key in each[0]}
     if not all(fit.card.depends_on_pdfs for fit in fits):
         sections = sections - _OF_PDFS
     if any(fit.method == INDIVIDUAL for fit in fits):
         sections = sections - _OF_SAMPLES
-    shown = [name for name in SECTIONS if name in sections and applies.get(name, True)]
+    shown = [
+        name for name, key in SECTIONS.items() if name in sections and (not key or subsets[key])
+    ]
 
     card = yaml_safe.load(TEMPLATES / "settings.yml") | options
     card |= {name: {"fits": subset} for name, subset in subsets.items()}
-    card |= {"fits": named(), "pdfs": named(), "ratio": {"normalize_to": len(fits)}}
+    card |= {"fits": named, "pdfs": named, "ratio": {"normalize_to": len(fits)}}
     card["meta"] = {"title": markdown_text(" against ".join(labels))}
-    text = "\n".join((TEMPLATES / f"{name}.md").read_text("utf-8") for name in shown)
+    text = "\n".join(map(_template, shown))
     for name, subset in subsets.items():
         if len(subset) == len(fits):
             # Sections in one namespace share their covariance matrices and predictions.

@@ -8,7 +8,7 @@ from validphys_simu import theory
 from validphys_simu.check.table_sources import by_origin
 from validphys_simu.data.loader import SimuLoader
 from validphys_simu.data.specs import table_files
-from validphys_simu.data.table_files import find_tables
+from validphys_simu.data.table_files import table_source
 from validphys_simu.io.digests import digest
 from validphys_simu.io.errors import InputError, SimuError
 from validphys_simu.io.files import written_whole
@@ -96,6 +96,6 @@ def _tables_digest(card: FitCard, theoryid: str) -> str:
     for entry in card.dataset_inputs:
         if not entry.get("use_fixed_predictions"):
             commondata = loader.check_commondata(entry["dataset"], variant=variant_of(entry))
-            tables, _ = find_tables(loader, spec, commondata, ())
+            tables, _ = table_source(loader, spec, commondata, ()).tables()
             files += [path for table in tables for path in table_files(table)]
     return digest(files)

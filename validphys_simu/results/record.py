@@ -1,13 +1,13 @@
 """A fit's `simu.json`: what made the fit, and what was found about it."""
 
 import json
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
 from validphys_simu.io import layout
+from validphys_simu.io.code_identity import installed_versions, library_versions
 from validphys_simu.io.digests import digest
 from validphys_simu.io.errors import InputError
 from validphys_simu.io.files import written_whole
@@ -16,17 +16,6 @@ from validphys_simu.io.text import read_text
 FORMAT_VERSION = 2
 KFACTOR_ROLE = "the K-factors of {}"
 _MAX_MEGABYTES = 100
-_PACKAGES = (
-    "n3fit-simu",
-    "nnpdf",
-    "reportengine",
-    "numpy",
-    "scipy",
-    "keras",
-    "tensorflow",
-    "jax",
-    "hoppet",
-)
 
 
 def write_record(fit_folder: Path, **fields: Any) -> None:
@@ -71,12 +60,7 @@ def _from_format_1(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def _new_record() -> dict[str, Any]:
-    versions = {}
-    for package in _PACKAGES:
-        try:
-            versions[package] = version(package)
-        except PackageNotFoundError:
-            continue
+    versions = installed_versions(["n3fit-simu"]) | library_versions()
     return {"format_version": FORMAT_VERSION, "versions": versions}
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any
 
 from validphys_simu.parameters import Parameter
 from validphys_simu.runcard import model_keys, parameter_keys
 from validphys_simu.runcard.cluster_keys import cluster_section
-from validphys_simu.runcard.rules import Rule, boolean, list_of, one_of, optional, text
+from validphys_simu.runcard.rules import boolean, declared_rules, list_of, one_of, optional, text
 from validphys_simu.runcard.schema import TABLE_KEYS, seed
 
 PENALTY_SETS = {"positivity": "posdatasets", "integrability": "integdatasets"}
@@ -134,11 +134,7 @@ class FitCard:
         return [entry for entries in lists for entry in entries or ()]
 
 
-OWN_KEYS: dict[str, Rule] = {
-    name: hint.__metadata__[0]
-    for name, hint in get_type_hints(FitCard, include_extras=True).items()
-    if hasattr(hint, "__metadata__")
-}
+OWN_KEYS = declared_rules(FitCard)
 
 
 def setting(keys: Mapping[str, Any], key: str) -> Any:

@@ -6,9 +6,9 @@ import reprlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, get_type_hints
 
-from validphys_simu.io.errors import InputError, MissingResource
+from validphys_simu.io.errors import InputError, MissingResource, log_once
 from validphys_simu.io.text import comma_advice
 
 
@@ -72,6 +72,21 @@ def apply(rule: Rule, value: Any, place: Place) -> Any:
         if error.args:
             place.problem(str(error))
         return DROPPED
+
+
+def checked(rule: Rule, value: Any, key: str, source: str = "runcard") -> Any:
+    """The clean value of one key. Its problems are raised, and its notes logged."""
+    clean = apply(rule, value, place := Place(key))
+    place.raise_problems(source)
+    for note in place.notes:
+        log_once(note)
+    return clean
+
+
+def declared_rules(fields: type) -> dict[str, Rule]:
+    """The rules with which a class annotates its fields."""
+    hints = get_type_hints(fields, include_extras=True).items()
+    return {name: hint.__metadata__[0] for name, hint in hints if hasattr(hint, "__metadata__")}
 
 
 def suggestion(word: object, known: Iterable[str], cutoff: float = 0.7) -> str:

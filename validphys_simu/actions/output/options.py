@@ -1,28 +1,11 @@
 """Checks of the mappings and lists that report cards give to actions."""
 
-from dataclasses import dataclass
-from typing import Any
+import functools
+from typing import Annotated, Any, NamedTuple
 
 from validphys_simu.runcard import rules
 
-
-@dataclass(frozen=True)
-class HistogramSettings:
-    """`posterior_plots_settings`. `rangex` is in the physical units of the coefficients."""
-
-    n_bins: int = 10
-    same_bins: bool = False
-    rangex: tuple[float, float] | None = None
-    rangey: tuple[float, float] | None = None
-    add_bounds: bool = False
-    exp_val_lines: tuple[str, ...] | None = None
-
-
-def checked(rule: rules.Rule, value: Any, key: str) -> Any:
-    place = rules.Place(key)
-    clean = rules.apply(rule, value, place)
-    place.raise_problems("report card")
-    return clean
+checked = functools.partial(rules.checked, source="report card")
 
 
 def _limits(value: Any, place: rules.Place) -> tuple[float, ...]:
@@ -37,17 +20,20 @@ def _lines(value: Any, place: rules.Place) -> tuple[str, ...]:
     return tuple(rules.list_of(rules.one_of("SM", "CONT"))(names, place))
 
 
+class HistogramSettings(NamedTuple):
+    """`posterior_plots_settings`. `rangex` is in the physical units of the coefficients."""
+
+    n_bins: Annotated[int, rules.number(1, 10_000, whole=True)] = 10
+    same_bins: Annotated[bool, rules.boolean] = False
+    rangex: Annotated[tuple[float, float] | None, rules.optional(_limits)] = None
+    rangey: Annotated[tuple[float, float] | None, rules.optional(_limits)] = None
+    add_bounds: Annotated[bool, rules.boolean] = False
+    exp_val_lines: Annotated[tuple[str, ...] | None, rules.optional(_lines)] = None
+
+
 def histogram_settings(given: Any) -> HistogramSettings:
-    fields = {
-        "n_bins": rules.number(1, 10_000, whole=True),
-        "same_bins": rules.boolean,
-        "rangex": rules.optional(_limits),
-        "rangey": rules.optional(_limits),
-        "add_bounds": rules.boolean,
-        "exp_val_lines": rules.optional(_lines),
-    }
-    clean = checked(rules.mapping(fields), given or {}, "posterior_plots_settings")
-    return HistogramSettings(**clean)
+    section = rules.mapping(rules.declared_rules(HistogramSettings))
+    return HistogramSettings(**checked(section, given or {}, "posterior_plots_settings"))
 
 
 _LOOK = {"latex": rules.text, "plot_scale": rules.positive}
