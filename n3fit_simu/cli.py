@@ -2,23 +2,19 @@
 
 import argparse
 import contextlib
-import functools
 import math
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from n3fit_simu.commands.options import (
-    DEFAULT_REPLICAS,
-    ENGINES,
-    MAX_COUNT,
-    SCAN_REPLICAS,
-    STEP_LIMITS,
-)
+from n3fit_simu.commands.options import DEFAULT_REPLICAS, ENGINES, MAX_COUNT, SCAN_REPLICAS
 from n3fit_simu.commands.screen import show_log
 from validphys_simu.io import layout
 from validphys_simu.io.errors import InputError, SimuError
 
+_CARD, _FIT = "a runcard's path, or a bundled one's name", "a fit's folder or name"
+_NAME = "the runcard's name"
 _COMPARISON_SWITCHES = {
     "bsmonly": "only the sections on the parameters",
     "bsmonly_2d": "those, and the scatter plots of pairs",
@@ -27,121 +23,109 @@ _COMPARISON_SWITCHES = {
 }
 
 
-def _run(arguments: argparse.Namespace) -> None:
+def _run(report: bool, **options: Any) -> None:
     from n3fit_simu.api import run
 
-    names = ("with_fixed_pdf", "posterior", "max_steps", "engine", "scheduler")
-    options = {name: getattr(arguments, name) for name in names}
-    fit = run(arguments.card, arguments.replicas, arguments.output, report=False, **options)
+    fit = run(**options, report=False)
     print(f"\n{fit}", flush=True)
-    if arguments.report:
+    if report:
         print(f"\nReport: {fit.write_report()}")
 
 
-def _coverage(arguments: argparse.Namespace) -> None:
+def _coverage(card: str, output: Path | None, scheduler: str | None, **study: Any) -> None:
     from n3fit_simu.commands.job import opened
     from n3fit_simu.plugin.start_up import start_backend
 
-    output = arguments.output or f"{Path(arguments.card).stem}_coverage"
-    with opened(arguments.card, output, scheduler=arguments.scheduler) as job:
+    with opened(card, output or f"{Path(card).stem}_coverage", scheduler=scheduler) as job:
         start_backend(job.card)
         from n3fit_simu.commands.coverage import measure_coverage
 
-        sizes = (arguments.closures, arguments.replicas)
-        truths = (arguments.truths, dict(arguments.vary))
-        print(measure_coverage(job, *sizes, *truths, arguments.both))
+        print(measure_coverage(job, **study))
 
 
-def _scan(arguments: argparse.Namespace) -> None:
+def _scan(card: str, output: Path | None, **options: Any) -> None:
     from n3fit_simu.api.scanning import default_folder, scan
     from validphys_simu.results.scan import StoredScan
 
-    output = (arguments.output or default_folder(arguments.card)).expanduser()
-    options = {"report": arguments.report, "scheduler": arguments.scheduler}
-    scan(arguments.card, arguments.signals, arguments.replicas, output, **options)
+    output = (output or default_folder(card)).expanduser()
+    scan(card, output=output, **options)
     print(f"\n{StoredScan(output)}")
-    if arguments.report:
+    if options["report"]:
         print(f"\nReport: {output / layout.REPORT_PAGE}")
 
 
-def _export(arguments: argparse.Namespace) -> None:
+def _export(fit: str, output: Path | None) -> None:
     from n3fit_simu.api import export
 
-    print(*export(arguments.fit, arguments.output), sep="\n")
+    print(*export(fit, output), sep="\n")
 
 
-def _project(arguments: argparse.Namespace) -> None:
+def _project(card: str, output: Path | None) -> None:
     from validphys_simu.runcard.inheritance import find_card
     from validphys_simu.theory import project
 
-    output = arguments.output or Path("projections")
-    print(*project(find_card(arguments.card), output), sep="\n")
+    print(*project(find_card(card), output := output or Path("projections")), sep="\n")
     print(f"Add {output.resolve()} to data_path in your nnpdf profile to use them.")
 
 
-def _check(arguments: argparse.Namespace) -> int:
+def _check(card: str) -> int:
     from validphys_simu.check import check_card
     from validphys_simu.runcard.inheritance import find_card
 
-    text, status = check_card(find_card(arguments.card))
+    text, status = check_card(find_card(card))
     print(text)
     return status
 
 
-def _evolve(arguments: argparse.Namespace) -> None:
+def _evolve(fit: str) -> None:
     from n3fit_simu.commands.evolve import evolve_stored
-    from validphys_simu.data.loader import SimuLoader
 
-    evolve_stored(SimuLoader().check_fit(arguments.fit).path)
+    evolve_stored(fit)
 
 
-def _report(arguments: argparse.Namespace) -> None:
+def _report(card: str, output: Path | None) -> None:
     from validphys_simu.reports.program import run_report
     from validphys_simu.runcard.inheritance import find_card
 
-    run_report(find_card(arguments.card), arguments.output or Path("output"))
+    run_report(find_card(card), output or "output")
 
 
-def _compare(arguments: argparse.Namespace) -> None:
+def _compare(output: Path | None, **options: Any) -> None:
     from validphys_simu.reports.compare import compare_fits
 
-    switches = {name: getattr(arguments, name) for name in _COMPARISON_SWITCHES}
-    switches["norm_threshold"] = arguments.norm_threshold
-    output = arguments.output or Path("output")
-    print(f"Report: {compare_fits(arguments.fit, arguments.reference, output, **switches)}")
+    print(f"Report: {compare_fits(output=output or 'output', **options)}")
 
 
-def _theory(arguments: argparse.Namespace) -> None:
+def _theory(theoryid: str) -> None:
     from validphys_simu.theory import theory_folder
 
-    print(theory_folder(arguments.theoryid))
+    print(theory_folder(theoryid))
 
 
-def _setup(arguments: argparse.Namespace) -> None:
+def _setup(card: str, output: Path | None) -> None:
     from n3fit_simu.commands.job import opened
 
-    with opened(arguments.card, arguments.output, trains=False) as job:
+    with opened(card, output, trains=False) as job:
         job.set_up()
 
 
-def _fit(arguments: argparse.Namespace) -> None:
-    first, last = arguments.first, arguments.last or arguments.first
-    if last < first:
+def _fit(
+    card: str, first: int, last: int | None, hyperopt: int | None, save_problem: Path, **how: Any
+) -> None:
+    if not (replicas := range(first, (last or first) + 1)):
         raise InputError(f"-r {last} is the last replica, and cannot come before {first}.")
     from n3fit_simu.commands.job import opened
 
-    replicas, target = range(first, last + 1), arguments.save_problem
-    how = (arguments.engine, arguments.scheduler)
-    with opened(arguments.card, arguments.output, *how, trains=not target) as job:
-        if target:
-            job.save_problem(replicas, target)
+    with opened(card, trains=not save_problem, **how) as job:
+        if save_problem:
+            job.save_problem(replicas, save_problem)
         else:
-            job.fit(replicas, arguments.hyperopt)
+            job.fit(replicas, hyperopt)
 
 
-def _count(text: str, least: int = 1, most: int = MAX_COUNT) -> int:
-    if not text.isdecimal() or not least <= int(text) <= most:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {least} to {most}")
+def _count(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= MAX_COUNT:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to {MAX_COUNT}")
     return int(text)
 
 
@@ -163,6 +147,7 @@ def _signals(text: str) -> dict[str, list[float]]:
 
 
 def _parser() -> argparse.ArgumentParser:
+    """Each option has the name of the argument that takes it."""
     parser = argparse.ArgumentParser(
         prog="simufit",
         description="Fit parton distributions together with new-physics parameters.",
@@ -170,30 +155,25 @@ def _parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(
-        action: object, name: str, text: str, card: bool = False, output: str = ""
-    ) -> argparse.ArgumentParser:
-        sub = commands.add_parser(name, help=text, description=text)
+    def command(action: Any, text: str, *inputs: str, output: str = "") -> argparse.ArgumentParser:
+        sub = commands.add_parser(action.__name__.removeprefix("_"), help=text, description=text)
         sub.set_defaults(action=action)
         sub.add_argument("-v", "--verbose", action="store_true", help="show nnpdf's own log too")
-        if card:
-            sub.add_argument(
-                "card", metavar="CARD", help="a runcard's path, or a bundled one's name"
-            )
+        for name in inputs:
+            sub.add_argument(name, metavar=name.upper(), help=_CARD if name == "card" else _FIT)
         if output:
-            sub.add_argument("-o", "--output", metavar="DIR", type=Path, help=output)
+            where = f"the folder to write to (default: {output})"
+            sub.add_argument("-o", "--output", metavar="DIR", type=Path, help=where)
         return sub
 
-    fit_folder = "the fit's folder (default: the runcard's name)"
-    run = command(_run, "run", "from a runcard to bounds and a report", True, fit_folder)
-    run.add_argument(
-        "-n",
-        "--replicas",
-        metavar="N",
-        type=_count,
-        default=DEFAULT_REPLICAS,
-        help="replicas to deliver (default: %(default)s)",
-    )
+    def count(sub: argparse.ArgumentParser, flags: str, name: str, default: int, text: str) -> None:
+        text += f" (default: {default})"
+        sub.add_argument(
+            *flags.split(), dest=name, metavar="N", type=_count, default=default, help=text
+        )
+
+    run = command(_run, "from a runcard to bounds and a report", "card", output=_NAME)
+    count(run, "-n --replicas", "replicas", DEFAULT_REPLICAS, "replicas to deliver")
     run.add_argument(
         "--with-fixed-pdf", action="store_true", help="also fit at fixed PDF, and compare"
     )
@@ -203,93 +183,56 @@ def _parser() -> argparse.ArgumentParser:
         help="also give the Bayesian posterior (default: if the fit is not linear)",
     )
     run.add_argument(
-        "--max-steps",
-        metavar="N",
-        type=functools.partial(_count, least=STEP_LIMITS[0], most=STEP_LIMITS[1]),
-        help="give up on the posterior's chains after so many steps",
+        "--max-steps", metavar="N", type=int, help="give up on the posterior after so many steps"
     )
-    study_folder = "the study's folder (default: CARD_coverage)"
     coverage = command(
-        _coverage, "coverage", "count how often a closure test's bounds hold", True, study_folder
+        _coverage, "count how often a closure test's bounds hold", "card", output="CARD_coverage"
     )
-    for flags, default, text in (
-        (("-c", "--closures"), 50, "independent closure fits"),
-        (("-n", "--replicas"), 20, "replicas of each"),
-    ):
-        coverage.add_argument(
-            *flags, metavar="N", type=_count, default=default, help=f"{text} (default: {default})"
-        )
+    count(coverage, "-c --closures", "n_closures", 50, "independent closure fits")
+    count(coverage, "-n --replicas", "n_replicas", 20, "replicas of each")
     coverage.add_argument(
         "--truths", metavar="PDF", help="a set or fit whose replicas are the closures' true PDFs"
     )
     coverage.add_argument(
         "--vary",
+        dest="reaches",
         metavar="NAME=REACH",
         type=_reach,
         action="append",
-        default=[],
         help="draw this parameter's true value anew for each closure, between -REACH and REACH",
     )
     coverage.add_argument(
         "--both", action="store_true", help="test the replicas and the posterior, whichever leads"
     )
-    scan_folder = "the scan's folder (default: CARD_scan)"
-    scan = command(_scan, "scan", "find how large a signal the PDFs can hide", True, scan_folder)
+    scan = command(_scan, "find how large a signal the PDFs can hide", "card", output="CARD_scan")
     scan.add_argument(
         "signals", metavar="NAME=VALUES", type=_signals, help="the injected values, like W=0,8e-5"
     )
-    scan.add_argument(
-        "-n",
-        "--replicas",
-        metavar="N",
-        type=functools.partial(_count, least=2),
-        default=SCAN_REPLICAS,
-        help="replicas for each value (default: %(default)s)",
-    )
-    export_folder = "the folder to write to (default: FIT_export)"
-    command(
-        _export, "export", "write a fit's likelihood for other programs", output=export_folder
-    ).add_argument("fit", metavar="FIT", help="a fit's folder or name")
-    command(_check, "check", "validate a runcard, without fitting or downloading", True)
-    command(_setup, "setup", "prepare a fit's folder, as vp-setupfit does", True, fit_folder)
-    fit = command(_fit, "fit", "fit replicas, as n3fit does", True, fit_folder)
+    count(scan, "-n --replicas", "replicas", SCAN_REPLICAS, "replicas for each value")
+    command(_export, "write a fit's likelihood for other programs", "fit", output="FIT_export")
+    command(_check, "validate a runcard, without fitting or downloading", "card")
+    command(_setup, "prepare a fit's folder, as vp-setupfit does", "card", output=_NAME)
+    fit = command(_fit, "fit replicas, as n3fit does", "card", output=_NAME)
     fit.add_argument("first", metavar="FIRST", type=_count, help="the first replica")
     fit.add_argument("-r", "--replica_range", dest="last", type=_count, help="the last replica")
     fit.add_argument("--hyperopt", metavar="N", type=_count, help="scan N sets of hyperparameters")
     fit.add_argument(
         "--save-problem", metavar="DIR", type=Path, help="write the engine's arrays, and do not fit"
     )
-    command(_evolve, "evolve", "evolve a fit's replicas into LHAPDF grids").add_argument(
-        "fit", metavar="FIT", help="a fit's folder or name"
-    )
-    report_folder = "the report's folder (default: output)"
-    command(_report, "report", "run a validphys runcard, with our actions", True, report_folder)
-    compare = command(_compare, "compare", "compare two fits", output=report_folder)
-    for name in ("fit", "reference"):
-        compare.add_argument(name, metavar=name.upper(), help="a fit's folder or name")
+    command(_evolve, "evolve a fit's replicas into LHAPDF grids", "fit")
+    command(_report, "run a validphys runcard, with our actions", "card", output="output")
+    compare = command(_compare, "compare two fits", "fit", "reference", output="output")
     for name, text in _COMPARISON_SWITCHES.items():
         compare.add_argument(f"--{name}", action="store_true", help=text)
     compare.add_argument(
         "--norm_threshold", metavar="X", type=float, help="regularise the covariance matrices"
     )
-    command(
-        _theory, "theory", "build the built-in theory if needed, and print its folder"
-    ).add_argument(
+    command(_theory, "build the built-in theory if needed, and print its folder").add_argument(
         "theoryid", nargs="?", default="builtin", help="builtin, or for example builtin-as0.116"
     )
-    command(
-        _project,
-        "project",
-        "write pseudodata, tables and K-factors for a future measurement",
-        True,
-        "the folder to write to (default: projections)",
-    )
+    command(_project, "write the files of a future measurement", "card", output="projections")
     for sub in (run, fit):
-        sub.add_argument(
-            "--engine",
-            choices=ENGINES,
-            help="default: batched, if it supports the runcard",
-        )
+        sub.add_argument("--engine", choices=ENGINES, help="default: batched, if the card allows")
     for sub in (run, scan):
         sub.add_argument("--no-report", dest="report", action="store_false", help="write no report")
     for sub in (run, fit, coverage, scan):
@@ -308,10 +251,10 @@ def _remedy(error: OSError) -> str:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
-    show_log(arguments.verbose)
+    options = vars(_parser().parse_args(argv))
+    show_log(options.pop("verbose"))
     try:
-        return arguments.action(arguments) or 0
+        return options.pop("action")(**options) or 0
     except SimuError as error:
         print(f"simufit: {error}", file=sys.stderr)
         return error.exit_status

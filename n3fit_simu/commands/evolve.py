@@ -10,7 +10,7 @@ import numpy as np
 from n3fit_simu.commands import official_evolution, postfit
 from n3fit_simu.commands.theory_shares import TheoryID, interpolated_theories, replica_shares
 from validphys_simu import theory
-from validphys_simu.data.loader import DownloadingLoader
+from validphys_simu.data.loader import DownloadingLoader, SimuLoader
 from validphys_simu.io import layout
 from validphys_simu.io.errors import InputError
 from validphys_simu.io.layout import finished_replicas, summary_file
@@ -26,8 +26,9 @@ from validphys_simu.theory.settings import alphas_of
 log = logging.getLogger(__name__)
 
 
-def evolve_stored(folder: Path) -> None:
+def evolve_stored(fit: str | Path) -> None:
     """`simufit evolve`, for a fit that may have been renamed, or whose inputs may have changed."""
+    folder = SimuLoader().check_fit(fit).path
     if notice := notice_of_changes(folder):
         log.warning(notice)
     with provenance.lock(folder):
@@ -88,7 +89,7 @@ def _evolve_alike(card: FitCard, folder: Path, grids: Sequence[Path], info: Path
     elif theory.is_builtin(theoryid):
         theory.evolve_fit(folder, theoryid)
     elif missing := missing or _for_lost_info(grids, info):
-        official_evolution.evolve_alike(theoryid, missing, info)
+        official_evolution.evolve_in_shares({theoryid: np.ones(len(missing))}, missing, info)
 
 
 def _evolve_at_own_values(card: FitCard, grids: Sequence[Path], info: Path) -> None:

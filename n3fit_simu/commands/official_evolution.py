@@ -29,28 +29,20 @@ def require_operators(theories: Sequence[TheoryID]) -> None:
         _require_same_scales({name: _scales(path) for name, path in operators.items()})
 
 
-def evolve_alike(theoryid: TheoryID, grids: Sequence[Path], info: Path) -> None:
-    """Write the info file, and each grid from the exportgrid beside it, as evolven3fit does."""
-    inputs = list(map(_exportgrid, grids))
-    keys, evolved = _evolved(_operator(theoryid), inputs)
-    for index, (grid, replica) in enumerate(zip(grids, inputs, strict=True)):
-        _write_grid(grid, replica, keys["Flavors"], {at: f[index] for at, f in evolved.items()})
-    with set_file(info) as draft:
-        dump_info(draft, keys)
-
-
 def evolve_in_shares(
     shares: Mapping[TheoryID, np.ndarray], grids: Sequence[Path], info: Path
 ) -> None:
     """Evolve with each theory's operator, and write the weighted sums of the PDFs and of αs.
 
-    A theory's share is its weight in each of the grids.
+    A theory's share is its weight in each of the grids. With a single theory, this writes what
+    evolven3fit does.
     """
     operators = {name: _operator(name) for name in shares}
     inputs, infos, scales = list(map(_exportgrid, grids)), [], {}
     total: Any = 0  # f as (scale, replica, flavour, x)
     for name, share in shares.items():
-        keys, evolved = _evolved(operators[name], inputs)
+        with unpacking(operators[name]):
+            keys, evolved = evolve_exportgrid(operators[name], inputs)
         scales[name] = list(evolved)
         _require_same_scales(scales)
         total += np.array(list(evolved.values())) * share[:, None, None]
@@ -62,7 +54,8 @@ def evolve_in_shares(
             for key in ("AlphaS_MZ", "AlphaS_Vals")
         }
         pdf = dict(zip(evolved, total[:, index], strict=True))
-        _write_grid(grid, replica, infos[0]["Flavors"], pdf, metadata_text(coupling))
+        header = metadata_text(coupling) if len(shares) > 1 else ""
+        _write_grid(grid, replica, infos[0]["Flavors"], pdf, header)
     with set_file(info) as draft:
         dump_info(draft, infos[0])
 
@@ -74,7 +67,7 @@ def _exportgrid(grid: Path) -> ExportGrid:
 
 
 def _write_grid(
-    path: Path, replica: ExportGrid, pids: list[int], pdf: dict[Scale, np.ndarray], header: str = ""
+    path: Path, replica: ExportGrid, pids: list[int], pdf: dict[Scale, np.ndarray], header: str
 ) -> None:
     """Write f, which is (flavour, x) at each scale, in a block for each number of flavours."""
     x, (q2, n_flavours) = replica.xgrid, np.transpose(list(pdf))
@@ -86,14 +79,6 @@ def _write_grid(
     header = f"PdfType: replica\nFromMCReplica: {replica.replica}\n{header}"
     with set_file(path) as draft:
         dump_blocks(draft, replica.replica, blocks, header)
-
-
-def _evolved(
-    operator: Path, inputs: list[ExportGrid]
-) -> tuple[dict[str, Any], dict[Scale, np.ndarray]]:
-    """Return the keys of the info file, and f at each scale as (replica, flavour, x)."""
-    with unpacking(operator):
-        return evolve_exportgrid(operator, inputs)
 
 
 def _scales(operator: Path) -> list[Scale]:
