@@ -68,8 +68,6 @@ def simu_sampling_rules(
     threshold: float | int | None = None,
     max_tries: int = MAX_TRIES,
 ) -> SamplingRules:
-    if genrep and mcseed is None:
-        raise InputError("'genrep: true' needs the key 'mcseed'. Add it to the runcard.")
     solved = simu_card.parameters if simu_card.simu_solver == "exact" else ()
     return SamplingRules(
         mcseed if genrep else None,

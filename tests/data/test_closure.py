@@ -133,17 +133,6 @@ def test_a_report_takes_the_injection_from_its_fit(world):
     np.testing.assert_allclose(data.get_cv(), world.dis_measured * (1 + 0.1 * world.dis_ratio))
 
 
-@pytest.mark.parametrize(
-    ("keys", "cause"),
-    [
-        ({"simu_injection": INJECTED}, "contamination_parameters"),
-        ({"inconsistent_fakedata": True}, "inconsistent_fakedata"),
-        (
-            {"entries": [{"dataset": "TOY_DIS"}], "simu_injection": INJECTED, "fakedata": False},
-            "contamination: BLOCK",
-        ),
-    ],
-)
-def test_settings_that_could_not_act_are_refused(world, keys, cause):
-    with pytest.raises(InputError, match=cause):
-        closure(world, **keys)
+def test_inconsistent_data_cannot_be_contaminated(world):
+    with pytest.raises(InputError, match="inconsistent_fakedata"):
+        closure(world, inconsistent_fakedata=True)

@@ -59,6 +59,10 @@ def test_problems_and_missing_resources_come_together(card, write, toy_theory):
         ({"dataset_inputs": [{"dataset": DRELL_YAN}]}, "Add 'simu_fac: BLOCK'"),
         ({"simu_injection": [{"name": "OtG", "value": 1}]}, "Add 'contamination: BLOCK'"),
         (
+            {"simu_injection": [{"name": "OtG", "value": 1}], "closuretest": {"fakedata": True}},
+            "use 'closuretest.contamination_parameters'",
+        ),
+        (
             {"dataset_inputs": [{"dataset": DRELL_YAN, "use_fixed_predictions": True}]},
             "has no 'SM_fixed'",
         ),

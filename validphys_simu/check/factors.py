@@ -8,7 +8,7 @@ from validphys_simu.check import operators
 from validphys_simu.check.grouping import aligned
 from validphys_simu.check.resources import Resources
 from validphys_simu.io.errors import InputError
-from validphys_simu.kfactors import CFACTOR_BLOCK, DatasetFactors, operators_of, running_of
+from validphys_simu.kfactors import CFACTOR_BLOCK, operators_of, running_of
 from validphys_simu.parameters import Parameter
 from validphys_simu.runcard import FitCard
 from validphys_simu.runcard.parameter_keys import factors_of
@@ -32,15 +32,10 @@ def check_factors(card: FitCard, resources: Resources, place: Place) -> list[str
     return [paragraph for paragraph in paragraphs if paragraph]
 
 
-def _factors(resources: Resources, name: str, theoryid: Any) -> DatasetFactors:
-    entry = next(entry for entry in resources.card.dataset_inputs if entry["dataset"] == name)
-    return resources.factors(name, theoryid).following(entry)
-
-
 def _check_stored_predictions(card: FitCard, resources: Resources, place: Place) -> None:
     has_theory_cov = False
     for entry in (e for e in card.dataset_inputs if e["dataset"] in resources.commondata):
-        factors = _factors(resources, entry["dataset"], resources.theoryid)
+        factors = resources.factors(entry["dataset"], resources.theoryid)
         planned = resources.is_deferred(resources.theoryid) and builtin.contents().get(factors.name)
         with place.recording():
             if entry.get("use_fixed_predictions") and (factors.find_table() or not planned):
@@ -59,7 +54,7 @@ def _cut_by_scale(card: FitCard, resources: Resources, place: Place) -> None:
     for entry in (e for e in card.dataset_inputs if any(map(e.get, BLOCK_KEYS))):
         if (name := entry["dataset"]) in resources.kept_points:
             with place.recording():
-                factors = _factors(resources, name, resources.theoryid)
+                factors = resources.factors(name, resources.theoryid)
                 kept = factors.up_to(card.simu_max_scale).kept
                 n_cut += len(resources.kept_points[name]) - len(kept)
                 resources.kept_points[name] = kept
@@ -95,7 +90,7 @@ def _check_blocks(
         degree = max(map(len, operators.acting_terms(known, parameters, order)), default=0)
         acting = ", ".join(operators.acting_parameters(known, parameters, order)) or "none"
         if not degree:
-            source = _factors(resources, name, theoryid).find_table()
+            source = resources.factors(name, theoryid).find_table()
             where = f" Its file is {source}." if source and blocks[name] != CFACTOR_BLOCK else ""
             place.note(f"none acts on {name}, although it has '{key}'.{where}")
         n_points = resources.commondata[name].ndata
@@ -118,7 +113,7 @@ def _check_blocks(
 def _terms(
     resources: Resources, theoryid: Any, name: str, block: str, parameters: Sequence[Parameter]
 ) -> operators.Terms:
-    factors = _factors(resources, name, theoryid)
+    factors = resources.factors(name, theoryid)
     planned = resources.is_deferred(theoryid) and builtin.contents().get(name)
     if planned and block != CFACTOR_BLOCK and not (factors.simu_table or factors.find_table()):
         if block not in planned:

@@ -101,7 +101,8 @@ class Resources:
 
     def factors(self, name: str, theoryid: int | str) -> DatasetFactors:
         uncut = DatasetFactors.uncut(self.commondata[name], self.theories[theoryid].path)
-        return replace(uncut, points=self.kept_points.get(name, uncut.points))
+        entry = next(entry for entry in self.card.dataset_inputs if entry["dataset"] == name)
+        return replace(uncut, points=self.kept_points.get(name, uncut.points)).following(entry)
 
     def _theory(self, theoryid: Any) -> TheoryIDSpec:
         if self.is_deferred(theoryid) and not builtin.is_built(theoryid):

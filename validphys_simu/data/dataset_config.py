@@ -144,19 +144,9 @@ class DataConfigMixin(metaclass=ConfigMetaClass):
         fakedata: bool = False,
         inconsistent_fakedata: bool = False,
         contamination_parameters: tuple | None = None,
-        simu_injection: tuple | None = None,
     ) -> Any:
         """The action that writes the `filter` folder, with measured or with closure data."""
-        if simu_injection and fakedata:
-            raise InputError(
-                "`simu_injection` changes measured data, which `fakedata` replaces. "
-                "Use `closuretest.contamination_parameters` instead."
-            )
-        if simu_injection and not any(getattr(d, "contamination", None) for d in data_input):
-            raise InputError("`simu_injection` needs `contamination: BLOCK` on a dataset.")
         if not fakedata:
-            if contamination_parameters:
-                log_once("`contamination_parameters` has no effect without `fakedata: true`.")
             return filter_measured_data
         if not inconsistent_fakedata:
             return filter_closure_data
