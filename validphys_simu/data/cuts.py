@@ -1,6 +1,7 @@
 """nnpdf's kinematic cuts, evaluated once, and the cut on the validity of the EFT."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
@@ -14,6 +15,7 @@ from validphys_simu.io.cache import cached
 from validphys_simu.io.errors import InputError
 from validphys_simu.io.text import COMMA_ADVICE
 from validphys_simu.kfactors import DatasetFactors
+from validphys_simu.theory.settings import is_builtin
 
 
 class EvaluatedCuts(InternalCutsWrapper):
@@ -48,6 +50,8 @@ class ValidityCuts(TupleComp):
 
 def _passing_points(commondata: CachedCommonData, rules: Sequence[Rule]) -> tuple[int, ...]:
     data = commondata.load()
+    if data.commondataproc == "DIS_NC_CHARM":
+        rules = list(map(_in_fonll, rules))
     # A rule takes these from the DataFrame again for every point, which is most of its time.
     central_values, kinematics = data.get_cv(), SimpleNamespace(values=data.get_kintable())
     view = SimpleNamespace(**vars(data), get_cv=lambda: central_values, kinematics=kinematics)
@@ -65,3 +69,11 @@ def _passing_points(commondata: CachedCommonData, rules: Sequence[Rule]) -> tupl
         (commondata.digest, formulas),
         lambda: tuple(n for n in range(data.ndata) if all(rule(view, n) for rule in concerned)),
     )
+
+
+def _in_fonll(rule: Rule) -> Rule:
+    """The built-in theory takes charm production from NNPDF's tables, which need their own cuts."""
+    if is_builtin(rule.theory_params["ID"]):
+        rule = copy(rule)
+        rule.theory_params = rule.theory_params | {"FNS": "FONLL-C"}
+    return rule
