@@ -1,7 +1,9 @@
 """The `simufit` command. Each subcommand imports what it needs, so that --help is instant."""
 
 import argparse
+import atexit
 import contextlib
+import gc
 import math
 import sys
 from collections.abc import Sequence
@@ -14,6 +16,8 @@ from validphys_simu.io import layout
 from validphys_simu.io.errors import InputError, SimuError
 
 _CARD, _FIT = "a runcard's path, or a bundled one's name", "a fit's folder or name"
+# With Python's 2,000, the collector takes a tenth of the time of imports and of drawing.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _NAME = "the runcard's name"
 _COMPARISON_SWITCHES = {
     "bsmonly": "only the sections on the parameters",
@@ -251,6 +255,8 @@ def _remedy(error: OSError) -> str:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # The last collection would free nothing that exit does not.
     options = vars(_parser().parse_args(argv))
     show_log(options.pop("verbose"))
     try:

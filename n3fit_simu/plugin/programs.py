@@ -17,6 +17,7 @@ from validphys.core import PDF, FitSpec, TheoryIDSpec
 from validphys.lhapdf_compatibility import USING_LHAPDF
 
 from validphys_simu import data
+from validphys_simu.data.covariance import in_blocks
 from validphys_simu.data.fit_theories import Theories
 from validphys_simu.data.loader import SimuEnvironmentMixin
 from validphys_simu.data.parameter_config import SimuConfigMixin
@@ -52,7 +53,7 @@ class _FitKeys(SimuConfigMixin, metaclass=ConfigMetaClass):
     ) -> Any:
         """The covariance that the host would fit with."""
         choose = super().produce_dataset_inputs_fitting_covmat  # type: ignore[misc]
-        return choose(use_thcovmat_in_fitting, load_thcovmat_from_file)
+        return in_blocks(choose(use_thcovmat_in_fitting, load_thcovmat_from_file))
 
     @explicit_node
     def produce_dataset_inputs_fitting_covmat(self) -> Any:

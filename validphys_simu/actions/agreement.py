@@ -18,6 +18,7 @@ from validphys_simu.actions.output import drawing
 from validphys_simu.actions.output.markup import figure_label, figure_text
 from validphys_simu.actions.output.text_tables import captioned, text_table
 from validphys_simu.actions.theory_model import TheoryModel
+from validphys_simu.data.covariance import independent_blocks
 from validphys_simu.data.kinematics import x_and_q2
 from validphys_simu.data.specs import kept_points, point_ranges
 
@@ -50,13 +51,16 @@ def eft_chi2_table(
         means = np.transpose([_replica_mean(pdf, full), _replica_mean(pdf, sm)])
         differences.append(means - dataset.load_commondata().get_cv()[:, np.newaxis])
     residuals, points_of = np.concatenate(differences), point_ranges(data)
+    runs = independent_blocks(covariance := dataset_inputs_covariance_matrix)
 
     def row(names: list[str]) -> tuple:
         points = np.concatenate([points_of[name] for name in names])
-        block = dataset_inputs_covariance_matrix[np.ix_(points, points)]
-        return len(points), *calc_chi2(linalg.cholesky(block, lower=True), residuals[points]) / len(
-            points
-        )
+        chi2 = np.zeros(2)
+        for own in (np.intersect1d(points, run) for run in runs):
+            if len(own):
+                root = linalg.cholesky(covariance[np.ix_(own, own)], lower=True)
+                chi2 += calc_chi2(root, residuals[own])
+        return len(points), *chi2 / len(points)
 
     rows: dict[tuple[str, str], tuple] = {}
     for group in chi2_groups:
@@ -67,8 +71,8 @@ def eft_chi2_table(
     rows["All data", "Total"] = row(list(points_of))
     index = pd.MultiIndex.from_tuples(rows, names=["group", "dataset"])
     frame = pd.DataFrame(rows.values(), index, ["N", CHI2, CHI2_AT_ZERO])
-    covariance = "t0" if use_t0 else "experimental"
-    caption = f"For the mean prediction of the replicas, with the {covariance} covariance."
+    kind = "t0" if use_t0 else "experimental"
+    caption = f"For the mean prediction of the replicas, with the {kind} covariance."
     if np.array_equal(*residuals.T):
         return captioned(frame.drop(columns=CHI2_AT_ZERO), caption)
     frame[CHI2_AT_ZERO] = frame[CHI2_AT_ZERO].mask(frame[CHI2_AT_ZERO] == frame[CHI2])

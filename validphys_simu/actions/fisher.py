@@ -15,6 +15,7 @@ from validphys_simu.actions.output.markup import figure_label, figure_text
 from validphys_simu.actions.output.shown_fit import Axis
 from validphys_simu.actions.output.text_tables import captioned, text_table
 from validphys_simu.actions.theory_model import TheoryModel
+from validphys_simu.data.covariance import independent_blocks
 from validphys_simu.data.fit_theories import Theories
 from validphys_simu.data.specs import point_ranges
 from validphys_simu.inference.calculus import Calculus
@@ -61,7 +62,10 @@ def _middle(parameter: Parameter) -> float:
 
 
 def _information(slopes: pd.DataFrame, covariance: np.ndarray) -> pd.DataFrame:
-    terms = slopes.to_numpy().T
+    acts = slopes.any(axis=1).to_numpy()
+    runs = [run for run in independent_blocks(covariance) if acts[run].any()]
+    points = np.concatenate(runs or [np.arange(len(acts))])
+    terms, covariance = slopes.to_numpy()[points].T, covariance[np.ix_(points, points)]
     linear = Polynomial(tuple((index,) for index in range(len(terms))), terms)
     matrix = CoefficientLikelihood.of(linear, covariance).fisher(np.zeros(len(terms)))
     return pd.DataFrame(matrix, slopes.columns, slopes.columns)

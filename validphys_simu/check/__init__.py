@@ -52,6 +52,7 @@ def _check_with_pdfs(card: FitCard, fetch: bool, place: Place) -> list[str]:
     paragraphs = []
     resources = Resources(card, fetch, place)
     resources.look_up()
+    resources.check_data()
     resources.check_legacy_names()
     check_host_sections(resources)
     paragraphs += check_factors(card, resources, place)

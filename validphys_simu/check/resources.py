@@ -62,8 +62,11 @@ class Resources:
         if self.theoryid in self.theories:
             with (self.place / "cuts").recording():
                 self._apply_cuts()
-            for name, points in self.kept_points.items():
-                self._require_usable(name, points)
+
+    def check_data(self) -> None:
+        """Check what `look_up` has found."""
+        for name, points in self.kept_points.items():
+            self._require_usable(name, points)
         self._note_similar_sources()
         check_overlaps(self.commondata, self.place / "dataset_inputs")
         check_sources(self.sources.values(), self.kept_points, self.place)

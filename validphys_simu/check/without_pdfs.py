@@ -69,6 +69,7 @@ def _in_theory(card: FitCard, sets: list[StoredSet], place: Place, fetch: bool) 
 
     resources = Resources(card, fetch, found := Place())
     resources.look_up()
+    resources.check_data()
     place.problems.extend(found.problems)
     if card.theoryid not in resources.theories:
         place.missing.extend(found.missing)

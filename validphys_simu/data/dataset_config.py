@@ -9,6 +9,7 @@ from validphys.plotoptions.core import get_info
 
 from validphys_simu.data.adjusted import AdjustedCommonData
 from validphys_simu.data.commondata import CachedCommonData
+from validphys_simu.data.covariance import in_blocks
 from validphys_simu.data.cuts import ValidityCuts
 from validphys_simu.data.filtering import filter_closure_data, filter_measured_data
 from validphys_simu.data.loader import FolderFit, SimuLoader
@@ -124,6 +125,22 @@ class DataConfigMixin(metaclass=ConfigMetaClass):
         if check_plotting:
             get_info(dataset, normalize=True)
         return dataset
+
+    def produce_dataset_inputs_covmat_t0_considered(self, use_t0: bool = False) -> Any:
+        """nnpdf's covariance of all data."""
+        host: Any = super()
+        return in_blocks(host.produce_dataset_inputs_covmat_t0_considered(use_t0))
+
+    def produce_dataset_inputs_sampling_covmat(
+        self,
+        sep_mult: Any = False,
+        use_thcovmat_in_sampling: Any = False,
+        use_t0_sampling: Any = True,
+    ) -> Any:
+        """nnpdf's covariance of the pseudodata."""
+        host: Any = super()
+        choices = (sep_mult, use_thcovmat_in_sampling, use_t0_sampling)
+        return in_blocks(host.produce_dataset_inputs_sampling_covmat(*choices))
 
     def produce_fitenvironment(self, fit: FolderFit, fitinputcontext: dict) -> dict[str, Any]:
         """The namespace in which the fit's pseudodata and splits come out as they were."""

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from validphys_simu.io.errors import InputError
@@ -37,32 +38,19 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
 
 
 def read_numbers(path: Path) -> pd.DataFrame:
-    """A row of names, then rows of numbers."""
-    return _as_numbers(_read_cells(path), path).reset_index(drop=True)
-
-
-def _read_cells(path: Path) -> pd.DataFrame:
-    """Text, indexed by line. pandas would take the extra cell of `0,5` for an index."""
+    """A row of names, then rows of numbers. pandas would read `0,5` as an index and a 5."""
     reader = csv.reader(io.StringIO(read_text(path, _MAX_MEGABYTES)))
     try:
         rows = {line: row for line, row in enumerate(reader, 1) if "".join(row).strip()}
     except csv.Error as error:
         raise InputError(f"{path}, line {reader.line_num}: {error}. Restore the file.") from None
     names = rows.pop(min(rows)) if rows else []
-    for line, row in rows.items():
+    values = np.empty((len(rows), len(names)))
+    for place, (line, row) in enumerate(rows.items()):
         if len(row) != len(names):
             raise InputError(
                 f"{path}, line {line}: {','.join(row)[:60]!r} does not give one cell for each "
                 f"name of the first row. Separate cells by commas. {COMMA_ADVICE}"
             )
-    columns = [from_text(name.strip()) for name in names]
-    return pd.DataFrame(list(rows.values()), list(rows), columns)
-
-
-def _as_numbers(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
-    try:
-        return cells.astype(float)
-    except ValueError:
-        for line, row in cells.iterrows():
-            row_of_numbers(row, f"{path}, line {line}")
-        raise
+        values[place] = row_of_numbers(row, f"{path}, line {line}")
+    return pd.DataFrame(values, columns=[from_text(name.strip()) for name in names])

@@ -111,9 +111,11 @@ def interpolate(blocks: list[Block], pids: list[int], x: np.ndarray, q: np.ndarr
         # With two knots in Q, LHAPDF is linear in ln x too.
         in_x = _weights(block.x.tobytes(), x.tobytes(), len(block.q) == 2)
         in_q = _weights(block.q.tobytes(), q[own].tobytes(), False)
-        for row, pid in enumerate(pid or _GLUON for pid in pids):
-            if pid in block.pids:
-                result[row][:, own] = in_x @ (block.values[block.pids.index(pid)] @ in_q.T)
+        rows = [row for row, pid in enumerate(pids) if (pid or _GLUON) in block.pids]
+        stored = [block.pids.index(pids[row] or _GLUON) for row in rows]
+        at_q = block.values.reshape(-1, len(block.q)) @ in_q.T
+        at_q = at_q.reshape(len(block.pids), len(block.x), len(own))[stored]
+        result[np.array(rows, int)[:, None], :, own] = (in_x @ at_q).swapaxes(1, 2)
     return result
 
 

@@ -13,7 +13,7 @@ import validphys.app
 from reportengine.checks import CheckError
 from reportengine.configparser import ConfigError
 from reportengine.environment import EnvironmentError_
-from reportengine.resourcebuilder import ResourceBuilder, ResourceError
+from reportengine.resourcebuilder import ResourceError
 from reportengine.utils import yaml_rt
 from ruamel.yaml import YAMLError
 from validphys import config, mplstyles
@@ -25,12 +25,15 @@ from validphys_simu.data.parameter_config import SimuConfigMixin
 from validphys_simu.io.errors import InputError, MissingResource, log_once
 from validphys_simu.io.text import read_text, yaml_strings
 from validphys_simu.reports.config import ReportConfigMixin
+from validphys_simu.reports.saving import ReportBuilder
 from validphys_simu.results.fingerprint import notice_of_changes
 from validphys_simu.runcard.inheritance import MAX_CARD_MEGABYTES
 
 log = logging.getLogger(__name__)
 
 FORMATS = ("png", "pdf")
+# A fixed height of titles spares measuring each axis again.
+_STYLE = [mplstyles.smallstyle, {"axes.titley": 1.0}]
 # The first module that has a name provides it.
 PROVIDERS = [*actions.PROVIDERS, *data.PROVIDERS, *reversed(validphys.app.providers)]
 
@@ -66,7 +69,7 @@ def run_actions(
     settings: Mapping[str, Any], output: Path, card: Path | None, formats: Sequence[str], net: bool
 ) -> None:
     """Like `run_report`, for a card in memory. Templates are sought beside `card`."""
-    with users_errors(card or "The report"), matplotlib.style.context(mplstyles.smallstyle):
+    with users_errors(card or "The report"), matplotlib.style.context(_STYLE):
         environment = ReportEnvironment(output=output, config_yml=card, formats=formats, net=net)
         try:
             output.absolute().parent.mkdir(parents=True, exist_ok=True)
@@ -76,7 +79,7 @@ def run_actions(
         parser = ReportConfig(settings, environment=environment)
         providers = [importlib.import_module(name) for name in PROVIDERS]
         targets = parser.parse_actions_(settings["actions_"])
-        builder = ResourceBuilder(parser, providers, targets, environment=environment)
+        builder = ReportBuilder(parser, providers, targets, environment=environment)
         builder.rootns.update(environment.ns_dump())
         builder.resolve_fuzzytargets()
         parser.dump_lockfile()

@@ -1,0 +1,35 @@
+"""The quick way of saving figures, against matplotlib's own."""
+
+import matplotlib.style
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from matplotlib.image import imread
+from reportengine.figure import figure
+from validphys import mplstyles
+
+from validphys_simu.reports.saving import ReportBuilder
+
+
+def drawn(scale):
+    ax = Figure().subplots()
+    ax.plot([1e-3, 20], [2e-7, 9e-7], label="a line")
+    ax.set(xscale=scale, xlabel="$x$", title="A title")
+    ax.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    return ax.figure
+
+
+@pytest.mark.parametrize(
+    ("scale", "labels"),
+    [("log", ["10⁻³", "10⁻²", "10⁻¹", "10⁰", "10¹"]), ("linear", [f"{2.5 * n}" for n in range(9)])],
+)
+def test_a_figure_keeps_its_outline_ticks_and_offset(tmp_path, scale, labels):
+    with matplotlib.style.context(mplstyles.smallstyle):
+        drawn(scale).savefig(tmp_path / "plain.png", bbox_inches="tight")
+        quick, where = drawn(scale), {"paths": [tmp_path / "quick.png"], "output": tmp_path}
+        ReportBuilder.get_result(figure(lambda: quick), {}, where)
+    (ax,) = quick.axes
+    assert [label.get_text() for label in ax.get_xticklabels()] == labels
+    assert "10^{\N{MINUS SIGN}7}" in ax.yaxis.get_offset_text().get_text()
+    sizes = (imread(tmp_path / f"{name}.png").shape for name in ("plain", "quick"))
+    np.testing.assert_allclose(*sizes, rtol=0.02)

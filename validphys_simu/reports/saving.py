@@ -1,0 +1,82 @@
+"""Saves a report's figures as reportengine does, with half the work."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from matplotlib import rcParams
+from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.ticker import FixedFormatter, FixedLocator
+from reportengine import figure
+from reportengine.resourcebuilder import ResourceBuilder
+
+_NUMBER = re.compile(r"\$\\mathdefault\{([-−\d.]*)(\\times(?=10))?(?:10\^\{(-?\d+)\})?\}\$")
+_HALF = 0.5 + 1e-9  # A tick at the end of its axis may be rounded beyond it.
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def plain_number(label: str) -> str:
+    r"""Write a tick's number without mathtext, whose parser is the slowest part of a figure.
+
+    >>> plain_number(r"$\mathdefault{-2\times10^{-3}}$"), plain_number(r"$\mathdefault{10}$")
+    ('−2×10⁻³', '10')
+    """
+    if not (found := _NUMBER.fullmatch(label)):
+        return label
+    factor, times, exponent = found.groups("")
+    power = exponent and "10" + exponent.translate(_SUPERSCRIPTS)
+    return factor.replace("-", "−") + "×" * bool(times) + power
+
+
+def _settle_ticks(axis: Axis) -> None:
+    """Keep the ticks that show. matplotlib would make all of them again at each measurement."""
+    scale = axis.get_transform().transform
+    low, high = np.sort(scale(axis.get_view_interval()))
+    places = (axis.get_majorticklocs(), axis.get_minorticklocs())
+    for ticker, values in zip((axis.major, axis.minor), places, strict=True):
+        formatter: Any = ticker.formatter
+        labels = np.array(list(map(plain_number, formatter.format_ticks(values))), object)
+        shows = abs(scale(np.asarray(values, float)) - (low + high) / 2) <= _HALF * (high - low)
+        ticker.locator = FixedLocator(np.asarray(values)[shows].tolist())
+        ticker.formatter = fixed = FixedFormatter(labels[shows].tolist())
+        fixed.set_offset_string(formatter.get_offset())
+    if not any(labels):
+        axis.set_tick_params("minor", label1On=False, label2On=False)
+
+
+class _Measured:
+    """A figure whose outline is found once, where matplotlib would draw it again for each file."""
+
+    def __init__(self, drawn: Figure):
+        self._figure = drawn
+        self._outline: Any = "tight"  # A layout engine moves the axes as it draws.
+        if drawn.get_layout_engine() is None:
+            for ax in drawn.axes:
+                _settle_ticks(ax.xaxis)
+                _settle_ticks(ax.yaxis)
+            outline = drawn.get_tightbbox(FigureCanvasAgg(drawn).get_renderer())
+            self._outline = outline.padded(rcParams["savefig.pad_inches"])
+
+    def savefig(self, path: str, bbox_inches: str) -> None:
+        self._figure.savefig(path, bbox_inches=self._outline)
+
+
+def _measured(result: Any) -> Any:
+    """An action gives a figure, or a figure and the end of its file's name."""
+    if isinstance(result, tuple):
+        return _measured(result[0]), result[1]
+    return _Measured(result) if isinstance(result, Figure) else result
+
+
+class ReportBuilder(ResourceBuilder):
+    @staticmethod
+    def get_result(function: Callable, kwdict: dict, prepare_args: dict, **options: Any) -> Any:
+        save = getattr(function, "final_action", None)
+        if save is figure.savefig:
+            return save(_measured(function(**kwdict)), **prepare_args)
+        if save is figure.savefiglist:
+            return save(map(_measured, function(**kwdict)), **prepare_args)
+        return ResourceBuilder.get_result(function, kwdict, prepare_args, **options)
