@@ -49,9 +49,9 @@ dataset_inputs+:
 - {dataset: CMS_TTBAR_13TEV_LJ_DIF_MTTBAR, frac: 0.75, simu_fac: NLO_QCD, simu_table: CMS_tt_13TeV_Mtt}
 # Stored predictions. Of the analyses that share events, only the latest is here.
 # Top pairs. The first needs its theory covariance: without it, the SM has χ²/N = 5.
+# CMS_tt2D_8TeV_dilep_MttYtt is left out, as its stored SM is 10% too low: see docs/top.md.
 - {dataset: ATLAS_tt_8TeV_ljets_Mtt, simu_fac: NLO_QCD, use_fixed_predictions: true}
 - {dataset: ATLAS_tt_13TeV_ljets_2016_Mtt, simu_fac: NLO_QCD, use_fixed_predictions: true}
-- {dataset: CMS_tt2D_8TeV_dilep_MttYtt, simu_fac: NLO_QCD, use_fixed_predictions: true}
 - {dataset: CMS_tt_8TeV_ljets_Ytt, simu_fac: NLO_QCD, use_fixed_predictions: true}
 - {dataset: CMS_tt_13TeV_dilep_2015_Mtt, simu_fac: NLO_QCD, use_fixed_predictions: true}
 - {dataset: CMS_tt_13TeV_ljets_2015_Mtt, simu_fac: NLO_QCD, use_fixed_predictions: true}
