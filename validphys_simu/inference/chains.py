@@ -27,7 +27,7 @@ _FEWEST_TUNING_STEPS = 12
 _ACCEPTANCE = 0.75
 _TRAJECTORY, _MOST_LEAPS = 2.0, 48  # the first in σ
 _FAR = 6.0  # in σ along its line: a jump that gradients would hardly have made
-_MOST_JUMPS = 4  # in each step
+_MOST_JUMPS = 2  # in each step
 _CANDIDATES = 4096  # for the first points
 _TAIL = 0.05
 

@@ -9,7 +9,7 @@ from validphys_simu.inference.likelihood import CoefficientLikelihood
 from validphys_simu.polynomial import Polynomial
 
 # In multiplications: what one more block costs, however small it is.
-_BLOCK_OVERHEAD = 4000
+_BLOCK_OVERHEAD = 25_000
 _MOST_BLOCKS_TO_MERGE = 300
 
 # (sample, parameter) and NumPy or `jax.numpy` → (sample,)

@@ -42,7 +42,8 @@ class Mixture:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Fresh points and the logarithms of their Hastings factors."""
         fresh = self.draw(len(points), generator)
-        return fresh, self.log_density(points) - self.log_density(fresh)
+        before, after = self.log_density(np.vstack([points, fresh])).reshape(2, -1)
+        return fresh, before - after
 
     def refitted(self, samples: np.ndarray) -> Mixture:
         """Each peak moved to the samples that it explains; one with few samples hardly changes."""
