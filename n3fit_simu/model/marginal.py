@@ -169,8 +169,9 @@ class MarginalChi2:
         order = self._held_pdf.shift.order
         relative = (of_sm / np.where(sm == 0, 1, sm))[:, order]
         moving = np.flatnonzero((abs(relative) > _ROUNDING).any(axis=0))
-        self._selection, self._relative = np.eye(len(sm))[:, moving], relative[:, moving]
-        self._precision = self._held_pdf.precision[:, moving]
+        # The moving points may be far fewer than the combinations, or far more.
+        seen = np.linalg.qr(weights[order][moving].T).Q
+        self._relative, self._weights = relative[:, moving], weights[order] @ seen
         self._moving, self._pull = moving, self._held_pdf.pull[moving]
         self._overlaps = weights[order] @ of_residuals.T  # (point, direction)
         self._pulls = of_residuals @ residuals
@@ -178,11 +179,12 @@ class MarginalChi2:
 
     def __call__(self, values: Any, ops: Any = np) -> Any:
         shifts = self._held_pdf.shift(values, ops)
-        own = shifts @ self._selection
+        own, weights = shifts[:, self._moving], self._weights[self._moving]
         pulls = self._pulls - shifts @ self._overlaps
-        pulls -= (own * (self._pull - shifts @ self._precision)) @ self._relative.T
+        pulls -= (own * (self._pull - shifts @ self._weights @ weights.T)) @ self._relative.T
         spread = own[:, None] * self._relative
-        halves = spread @ self._precision[self._moving] @ spread.swapaxes(1, 2) / 2
+        combined = spread @ weights
+        halves = combined @ combined.swapaxes(1, 2) / 2
         halves -= spread @ self._overlaps[self._moving]
         inner = self._inner + halves + halves.swapaxes(1, 2)
         # The value and the gradient of pᵀ·inner⁻¹·p and ln det inner, from a single inversion.

@@ -10,7 +10,7 @@ from validphys_simu.inference.credible import posterior_bounds
 from validphys_simu.inference.descent import descend
 from validphys_simu.inference.evaluation import BlockedChi2, TraceableChi2
 from validphys_simu.inference.likelihood import CoefficientLikelihood
-from validphys_simu.inference.metric import axis_widths
+from validphys_simu.inference.metric import axis_widths, principal_axes
 from validphys_simu.inference.minimum import is_linear
 from validphys_simu.inference.objective import Objective
 from validphys_simu.inference.posterior import gaussian_posterior, sample_posterior
@@ -63,6 +63,18 @@ def _alone(
     return replace(likelihood, shift=shift).compressed(), Priors(parameters, priors.constraints)
 
 
+def _covariance(objective: Objective, best: np.ndarray) -> np.ndarray | None:
+    """Of a linear model without limits, whose profiles run along its rows. Flat axes stay put."""
+    priors, free = objective.priors, objective.priors.free
+    if not is_linear(objective.likelihood, priors) or priors.limited.any() or priors.constraints:
+        return None
+    hessian = objective.derivatives(best[None])[1][0]
+    units, values, vectors = principal_axes(hessian[np.ix_(free, free)])
+    root = np.zeros((len(best), np.count_nonzero(values > 0)))
+    root[free] = units[:, None] * vectors[:, values > 0] / np.sqrt(values[values > 0])
+    return root @ root.T
+
+
 def chi2_scans(
     likelihood: CoefficientLikelihood,
     priors: Priors,
@@ -78,6 +90,7 @@ def chi2_scans(
     """
     objective, chi2 = Objective(likelihood, priors, priors.mean), BlockedChi2(likelihood)
     widths, scans = axis_widths(likelihood, priors, best), []
+    covariance = _covariance(objective, best)
     for _, row in bounds[bounds["std"] > 0].iterrows():
         index, kind = (
             priors.names.index(row["parameter"]),
@@ -95,7 +108,10 @@ def chi2_scans(
             )
         starts[:, :, index] = values
         points = starts.reshape(-1, len(best))
-        if kind == PROFILE:
+        if kind == PROFILE and covariance is not None:
+            slopes = covariance[index] / covariance[index, index]
+            points = best + np.outer(values - best[index], slopes)
+        elif kind == PROFILE:
             points = descend(
                 objective, points, widths * (np.arange(len(best)) != index), _PROFILE_TOLERANCE
             )

@@ -90,7 +90,10 @@ def gaussian_posterior(
     root = np.zeros((len(free), free.sum()))
     root[free] = _covariance_root(information(likelihood, priors, best)[np.ix_(free, free)])
     if exact:
-        probes = best + np.random.default_rng(0).normal(size=(_PROBES, free.sum())) @ root.T
+        steps = np.random.default_rng(0).normal(size=(_PROBES, free.sum()))
+        if free.sum() == 1:  # On a line, a few points that span it say as much.
+            steps = special.ndtri(np.linspace(0.03, 0.97, 5))[:, None]
+        probes = best + steps @ root.T
         if not np.std(exact(probes, np) - likelihood(probes)) < _AS_GAUSSIAN:
             return None
     return GaussianPosterior(priors.names, best, root, directions)
