@@ -5,6 +5,7 @@ python benchmarks/global_fits.py top TOP_FIT [GLOBAL_FIT]
 """
 
 import argparse
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from validphys.core import PDF
 import n3fit_simu
 from validphys_simu.actions.luminosity import lumigrid1d
 from validphys_simu.data.loader import SimuLoader
+from validphys_simu.results.stored_fit import StoredFit
 from validphys_simu.theory.flavours import GLUON
 from validphys_simu.theory.settings import Q0, TOP_MASS
 
@@ -26,8 +28,14 @@ def members(pdf: PDF, pids: list[int], x: np.ndarray, q: float) -> np.ndarray:
     return pdf.load().grid_values(np.array(pids), x, np.array([q]))[..., 0]
 
 
+def print_chi2(fit: str) -> None:
+    values = [summary["chi2"] for summary in StoredFit(Path(fit)).replica_summaries]
+    print(f"{len(values)} replicas have a mean χ²/N of {np.mean(values):.3f}.")
+
+
 def print_pulls(fit: str, reference: str) -> None:
     """Print the distance of the fit's mean from the reference, in the fit's own σ."""
+    print_chi2(fit)
     ours, theirs = map(SimuLoader().check_pdf, (fit, reference))
     for q in (Q0, 100.0):
         values, central = (members(pdf, [*PARTONS.values()], X, q) for pdf in (ours, theirs))
@@ -39,6 +47,7 @@ def print_pulls(fit: str, reference: str) -> None:
 
 def print_top(fit: str, *others: str) -> None:
     """Print bounds, the largest ρ(c, g) at the top mass, and the gg luminosity at 13 TeV."""
+    print_chi2(fit)
     loaded, loader = n3fit_simu.load_fit(fit), SimuLoader()
     fixed, interval = loaded.fixed_pdf, ["low95", "high95"]
     table = loaded.bounds[interval].join(fixed.bounds[interval], suffixes=("", " fixed"))
