@@ -12,6 +12,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
+from matplotlib.image import imread
 from nnpdf_data.utils import get_nnpdf_profile
 from reports import toy_theory
 from reports.pages import Page
@@ -74,6 +75,15 @@ def test_simunets_switches_choose_the_sections(monkeypatch, joint, narrow, switc
     always = ["Overview", "Bounds", "Shift and broadening", "Distributions"]
     always += ["Correlations of the coefficients"]
     assert [line[2:] for line in lines if line[:2] == "# "] == [*always, *beyond, "Luminosities"]
+
+
+def test_a_report_says_that_it_draws_only_the_first_panels(monkeypatch, joint, tmp_path):
+    monkeypatch.setattr(compare, "MAX_PANELS", 1)
+    monkeypatch.setattr(compare, "SECTIONS", {"abridged": "many", "histograms": "free"})
+    page = Page(compare.write_fit_report(joint.folder, tmp_path))
+    assert "show the first 1." in page.text
+    height, width, _ = imread(tmp_path / page.images[0]).shape
+    assert width < 2 * height
 
 
 HOSTILE = ["<b>x</b>", "=1+1", "a| _b_ $", "[c](d)\\", "{@fit@}"]

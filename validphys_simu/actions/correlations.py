@@ -174,7 +174,10 @@ def plot_bsm_pdf_corr(
 
 @figuregen
 def plot_bsm_pdf_corr_panels(
-    fit_coefficients: ShownFit, correlated_pdf: PDF, correlated_pdf_grid: XPlottingGrid
+    fit_coefficients: ShownFit,
+    correlated_pdf: PDF,
+    correlated_pdf_grid: XPlottingGrid,
+    max_panels: int | None = None,
 ) -> Iterator:
     """The curves of `plot_bsm_pdf_corr`, twelve parameters to a figure."""
     fit, pdf, grid = fit_coefficients, correlated_pdf, correlated_pdf_grid
@@ -185,7 +188,7 @@ def plot_bsm_pdf_corr_panels(
         _frame_correlation(ax, grid, (None, None), rf"$\rho$ at $Q$ = {grid.Q:g} GeV")
         ax.set_title(Axis(fit.parameters[name]).label, fontsize=12)
 
-    yield from drawing.panel_figures(fit.free, draw)
+    yield from drawing.panel_figures(fit.free[:max_panels], draw)
 
 
 @make_argcheck

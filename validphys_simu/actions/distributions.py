@@ -124,10 +124,12 @@ def plot_nd_bsm_facs(fit_coefficients: ShownFit, binning: HistogramSettings) -> 
 
 
 @figuregen
-def plot_bsm_histogram_panels(fits_coefficients: list, binning: HistogramSettings) -> Iterator:
+def plot_bsm_histogram_panels(
+    fits_coefficients: list, binning: HistogramSettings, max_panels: int | None = None
+) -> Iterator:
     """The histograms of `plot_nd_bsm_facs_fits`, twelve to a figure."""
     yield from drawing.panel_figures(
-        list(sample_axes(fits_coefficients).values()),
+        list(sample_axes(fits_coefficients).values())[:max_panels],
         lambda ax, axis: _draw_histogram(ax, axis, fits_coefficients, binning),
     )
 

@@ -48,7 +48,7 @@ def plot_exclusion(fits_coefficients: list) -> Iterator:
 
 
 @figuregen
-def plot_bounds_by_max_scale(fit_coefficients: ShownFit) -> Iterator:
+def plot_bounds_by_max_scale(fit_coefficients: ShownFit, max_panels: int | None = None) -> Iterator:
     """Each parameter's 95% interval against the highest scale of the points that are kept."""
     if (table := fit_coefficients.stored.validity) is None:
         return
@@ -66,4 +66,4 @@ def plot_bounds_by_max_scale(fit_coefficients: ShownFit) -> Iterator:
             ax.axhline(0, **drawing.GUIDE)
         ax.set(xlabel="highest scale [GeV]", ylabel=axis.label)
 
-    yield from drawing.panel_figures(list(by_name), draw)
+    yield from drawing.panel_figures(list(by_name)[:max_panels], draw)

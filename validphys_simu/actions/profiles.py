@@ -21,7 +21,7 @@ _FEWEST_FOR_AN_ELLIPSE = 3
 
 
 @figuregen
-def plot_chi2_scans(fit_coefficients: ShownFit) -> Iterator:
+def plot_chi2_scans(fit_coefficients: ShownFit, max_panels: int | None = None) -> Iterator:
     """Δχ² along each parameter, profiled and alone. A fit without scans gives no figure."""
     if (scans := fit_coefficients.stored.scans) is None:
         return
@@ -39,7 +39,7 @@ def plot_chi2_scans(fit_coefficients: ShownFit) -> Iterator:
             ax.axhline(special.chdtri(1, 1 - level / 100), linestyle=":", **drawing.GUIDE)
         ax.set(xlabel=axis.label, ylabel="Δχ²", ylim=(0, _HIGHEST_SHOWN), yticks=(0, 4, 8))
 
-    yield from drawing.panel_figures(list(by_name), draw)
+    yield from drawing.panel_figures(list(by_name)[:max_panels], draw)
 
 
 @figuregen

@@ -90,7 +90,7 @@ def replica_stability_table(fit_coefficients: ShownFit) -> pd.DataFrame:
 
 
 @figuregen
-def plot_replica_stability(fit_coefficients: ShownFit) -> Iterator:
+def plot_replica_stability(fit_coefficients: ShownFit, max_panels: int | None = None) -> Iterator:
     """Mean ± 2σ from the first N replicas against N, with the noise expected of the ends."""
     fit, axes = fit_coefficients, sample_axes([fit_coefficients])
     style = drawing.nth_style(0)
@@ -110,4 +110,6 @@ def plot_replica_stability(fit_coefficients: ShownFit) -> Iterator:
         ax.locator_params("x", integer=True)
 
     if len(fit.stored.replicas) > 3:
-        yield from drawing.panel_figures([axes[name] for name in _constrained(fit)], draw)
+        yield from drawing.panel_figures(
+            [axes[name] for name in _constrained(fit)[:max_panels]], draw
+        )

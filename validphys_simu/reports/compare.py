@@ -21,6 +21,7 @@ TEMPLATES = Path(__file__).parent / "templates"
 # The files in TEMPLATES, in the order of the page. Each needs a fit in one of the `_subsets`.
 SECTIONS = {
     "overview": None,
+    "abridged": "many",
     "bounds": "eft",
     "individual": "alone",
     "reach": "operators",
@@ -42,10 +43,12 @@ SECTIONS = {
     "host_comparison": None,
 }
 _BSM_ONLY = {"overview", "bounds", "broadening", "histograms", "closure", "correlations"}
-_BSM_ONLY |= {"methods", "luminosities", "exclusion"}
+_BSM_ONLY |= {"abridged", "methods", "luminosities", "exclusion"}
 _OF_PDFS = {"methods", "closure_pdfs", "pdf_correlations", "chi2", "data", "pdfs", "luminosities"}
 _OF_PDFS |= {"fisher", "stability", "host_comparison"}
 _OF_SAMPLES = {"histograms", "correlations", "contours", "pairs"}
+# Each panel takes a tenth of a second, and five sections have one for each parameter.
+MAX_PANELS = 60
 _FIT_HEADING = "## {@print_fit_label@}"
 
 
@@ -120,6 +123,7 @@ def _subsets(fit: StoredFit, n_fits: int) -> dict[str, Any]:
         "compared": free and n_fits == 2,
         "sampled": free and fit.posterior is not None,
         "several": len(free) > 1,
+        "many": len(free) > MAX_PANELS,
         "alone": len(free) > 1 and fit.method != INDIVIDUAL and fit.individual is not None,
         "operators": any(map(is_wilson_coefficient, free)),
         "with_masses": fit.exclusion is not None,
@@ -150,7 +154,7 @@ def _render(
         name for name, key in SECTIONS.items() if name in sections and (not key or subsets[key])
     ]
 
-    card = yaml_safe.load(TEMPLATES / "settings.yml") | options
+    card = yaml_safe.load(TEMPLATES / "settings.yml") | options | {"max_panels": MAX_PANELS}
     card |= {name: {"fits": subset} for name, subset in subsets.items()}
     card |= {"fits": named, "pdfs": named, "ratio": {"normalize_to": len(fits)}}
     card["meta"] = {"title": markdown_text(" against ".join(labels))}
