@@ -1,6 +1,7 @@
 """Keeps every test offline, and away from the user's own profile, PDFs and cache."""
 
 import atexit
+import gc
 import os
 import tempfile
 from pathlib import Path
@@ -9,7 +10,11 @@ import pytest
 from hypothesis import settings
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+# Long groups come first, so that the workers end together. While one of them builds the theory,
+# the other tests inference, which needs none.
+FIRST_GROUPS = ("closure_run", "batched.test_engine", "inference", "fits", "test_manual", "method")
 
+gc.set_threshold(100_000)  # as the command does
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -49,13 +54,23 @@ def shared_data():
     return SHARED_DATA
 
 
+def group_of(item):
+    """Tests that share a dear fixture or theory go to one worker, which makes it only once."""
+    builds_theories = "alphas" in item.name and item.get_closest_marker("slow")
+    if "closure_run" in item.fixturenames or builds_theories:
+        return "closure_run"
+    return ".".join(item.path.relative_to(Path(__file__).parent).with_suffix("").parts)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share a dear fixture go to one worker, so that it is made only once."""
     for item in items:
         if "closure_run" in item.fixturenames:
             item.add_marker(pytest.mark.slow)
-        builds_theories = "alphas" in item.name and item.get_closest_marker("slow")
-        is_shared = "closure_run" in item.fixturenames or builds_theories
-        group = "closure_run" if is_shared else item.path.relative_to(item.config.rootpath)
-        item.add_marker(pytest.mark.xdist_group(str(group).replace("/", ".")))
+        item.add_marker(pytest.mark.xdist_group(group_of(item)))
+    items.sort(key=lambda item: [not group_of(item).startswith(start) for start in FIRST_GROUPS])
+
+
+def pytest_collection_finish():
+    # n3fit collects garbage for each model, which would visit all of TensorFlow and JAX.
+    gc.freeze()

@@ -35,15 +35,14 @@ def feature_scaling(card):
 
 
 CASES = {
-    "standard model": ({"simu_parameters": None}, REPLICAS, None),
-    "quadratic, eigenmodes": (
-        {"simu_parameters": W_AND_Y, "simu_order": 2, "diagonal_basis": True},
-        REPLICAS,
-        None,
-    ),
+    "quadratic": ({"simu_parameters": W_AND_Y, "simu_order": 2}, REPLICAS, None),
     # One replica, as n3fit couples parallel replicas through trained exponents.
-    "trained exponents": ({}, [3], flavour_basis),
-    "feature scaling, no validation": ({"diagonal_basis": True}, [1], feature_scaling),
+    "trained exponents, eigenmodes": ({"diagonal_basis": True}, [3], flavour_basis),
+    "standard model, feature scaling, no validation": (
+        {"simu_parameters": None, "diagonal_basis": True},
+        REPLICAS,
+        feature_scaling,
+    ),
 }
 
 
@@ -74,6 +73,7 @@ def assert_close(actual, expected):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-6 * np.abs(expected).max())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 def test_loss_gradient_and_twenty_steps_agree(tmp_path, case):
     keys, replicas, change = CASES[case]

@@ -57,7 +57,7 @@ def test_distant_peaks_of_unequal_width_get_their_weights():
     assert_marginals(converged_samples(model, priors_of(1)), [axis], density)
 
 
-@pytest.mark.parametrize("seed", [0, 4])
+@pytest.mark.parametrize("seed", [pytest.param(0, marks=pytest.mark.slow), 4])
 def test_quadratic_posterior_with_every_kind_of_prior(seed):
     model = random_model(seed, [1e-5, 10], degree=2, n_points=3)
     constraints = [constraint({(): 2, (0, 1): 1e4}, 0), constraint({(1,): 0.1}, 2, veto=False)]
@@ -77,7 +77,9 @@ def test_all_sixteen_peaks_of_four_squares_are_equal():
     assert_allclose(np.bincount(signs) / len(signs), np.full(16, 1 / 16), atol=0.01)
 
 
-@pytest.mark.parametrize("limit", [(-np.inf, np.inf), (0, np.inf)])
+@pytest.mark.parametrize(
+    "limit", [(-np.inf, np.inf), pytest.param((0, np.inf), marks=pytest.mark.slow)]
+)
 def test_a_flat_direction_leaves_the_other_parameters_their_bounds(limit):
     model = simple_model({(0,): [1e4, 0], (1,): [1, 0], (2,): [1, 1]}, [0, 3])
     priors = priors_of(3, c0={"range": limit})
@@ -119,7 +121,7 @@ def test_kept_chains_go_on_unless_they_are_damaged_or_of_another_posterior(tmp_p
     assert sample(64).equals(first)
 
 
-@pytest.mark.parametrize("size", [1, 3])
+@pytest.mark.parametrize("size", [1, pytest.param(3, marks=pytest.mark.slow)])
 def test_the_evidence_is_the_mean_likelihood_over_the_prior(size):
     model = simple_model({(i, i): np.eye(size)[i] for i in range(size)}, [4] * size)
     settings = {"range": (-3, 5), "prior": Gaussian(1, 2)}

@@ -14,19 +14,19 @@ CORRELATED = {(0,): [1e4, 2e4, 3e4], (1,): [1.01, 2, 2.98]}
 MOSTLY_QUADRATIC = {(0,): [0.1, 0.2], (0, 0): [1e4, 3e4]}
 
 
-def train(likelihood, priors, clipnorm, steps=5000, rate=2.6e-3):
-    """Adam on the weights, as the engines run it."""
+def train(likelihood, priors, clipnorms=(6e-6, 1e12), steps=5000, rate=2.6e-3):
+    """Adam on the weights, as the engines run it, with a row for each `clipnorm`."""
     matrix = combination_scaling(likelihood, priors).matrix
-    start = starting_values(priors, [1])
+    start = starting_values(priors, [1] * len(clipnorms))
     low, high = weight_limits(matrix, priors, start)
     weights, first, second = np.zeros((3, *start.shape))
     for step in range(1, steps + 1):
         gradient = likelihood.derivatives(start + weights @ matrix.T)[0] @ matrix
-        gradient *= min(1, clipnorm / (np.linalg.norm(gradient) + 1e-300))
+        gradient *= np.minimum(1, clipnorms / (np.linalg.norm(gradient, axis=1) + 1e-280))[:, None]
         first, second = 0.9 * first + 0.1 * gradient, 0.999 * second + 0.001 * gradient**2
         move = first / (1 - 0.9**step) / (np.sqrt(second / (1 - 0.999**step)) + 1e-7)
         weights = np.clip(weights - rate * move, low, high)
-    return (start + weights @ matrix.T)[0]
+    return start + weights @ matrix.T
 
 
 @pytest.mark.parametrize(
@@ -42,13 +42,12 @@ def train(likelihood, priors, clipnorm, steps=5000, rate=2.6e-3):
         (MOSTLY_QUADRATIC, [100, 301], {}),
     ],
 )
-@pytest.mark.parametrize("clipnorm", [6e-6, 1e12])
-def test_adam_reaches_the_optimum(rows, residuals, settings, clipnorm):
+def test_adam_reaches_the_optimum(rows, residuals, settings):
     likelihood = simple_model(rows, residuals).likelihood
     priors = priors_of(max(max(rows)) + 1, **settings)
-    trained = train(likelihood, priors, clipnorm)
-    assert_allclose(trained, priors.clip(trained))
-    assert excess(likelihood, priors, trained) < 0.05
+    for trained in train(likelihood, priors):
+        assert_allclose(trained, priors.clip(trained))
+        assert excess(likelihood, priors, trained) < 0.05
 
 
 @given(st.integers(0, 10**6), st.lists(st.floats(-8, 8), min_size=3, max_size=3), st.booleans())

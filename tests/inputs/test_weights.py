@@ -74,14 +74,18 @@ def test_threads_each_get_the_weights_of_their_own_file(card, weights, tmp_path)
             np.testing.assert_array_equal(pack(*found), pack(*expected))
 
 
-@pytest.mark.parametrize("nodes", [[6, 8], [5, 8, 8], [8]])
-def test_the_weights_of_another_network_are_refused(card, weights, keras2_file, tmp_path, nodes):
+def test_the_weights_of_another_network_are_refused(card, weights, keras2_file, tmp_path):
     keras3_file = tmp_path / "new.weights.h5"
     architecture_of(card, keras2_file).files.write(keras3_file, weights)
-    card["parameters"] |= {"nodes_per_layer": nodes, "activation_per_layer": ["tanh"] * len(nodes)}
-    for path in (keras2_file, keras3_file):
-        with pytest.raises(InputError, match=f"{path.name} does not hold.*nodes_per_layer"):
-            architecture_of(card, path).initial_weights([1])
+    for nodes in ([6, 8], [5, 8, 8], [8]):
+        card["parameters"] |= {
+            "nodes_per_layer": nodes,
+            "activation_per_layer": ["tanh"] * len(nodes),
+        }
+        files = architecture_of(card, None).files
+        for path in (keras2_file, keras3_file):
+            with pytest.raises(InputError, match=f"{path.name} does not hold.*nodes_per_layer"):
+                files.read(path)
 
 
 def test_a_truncated_file_is_refused(card, keras2_file):
