@@ -1,6 +1,7 @@
 """The covariance of all data, handled in the blocks that share no systematics."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,7 @@ def t0_covariance(
     total = np.zeros((len(of_points), len(of_points)))
     for label in range(count):
         data, entries, t0 = (
-            [own[place] for place in np.flatnonzero(labels == label)]
+            list(compress(own, labels == label))
             for own in (loaded, data_input, dataset_inputs_t0_predictions)
         )
         total[np.ix_(of_points == label, of_points == label)] = (
