@@ -73,6 +73,7 @@ def _has_replicas(card: Path, folder: Path, n_replicas: int) -> bool:
 
 
 def _deliver(card: Path, folder: Path, n_replicas: int, with_posterior: bool) -> None:
+    from n3fit_simu.commands.centring import add_centring
     from n3fit_simu.commands.delivery import deliver
     from n3fit_simu.commands.job import Job
     from n3fit_simu.commands.sampling import add_posterior
@@ -87,6 +88,7 @@ def _deliver(card: Path, folder: Path, n_replicas: int, with_posterior: bool) ->
             (folder / "posterior.csv").unlink(missing_ok=True)
             job.set_up()
             deliver(job, n_replicas)
+        add_centring(job)
         if with_posterior and (problems := add_posterior(job, n_replicas)):
             sys.exit(" ".join(problems))
     except SimuError as error:
@@ -125,7 +127,8 @@ class Fits:
         """In a process of its own, which frees its memory and can be timed."""
         folder = self.output / card.stem
         lacks_posterior = with_posterior and not (folder / "posterior.csv").exists()
-        if _has_replicas(card, folder, self.n_replicas) and not lacks_posterior:
+        is_fitted = _has_replicas(card, folder, self.n_replicas)
+        if is_fitted and not (lacks_posterior or self.stored(card.stem).lacks_centring):
             return
         print(f"Fitting {card.stem}.", file=sys.stderr)
         before = os.times()
@@ -155,7 +158,7 @@ class Fits:
         """By their numbers before postfit, which mean the same noise and split in related fits."""
         fit = self.stored(name)
         numbers = [int(f.resolve().name.removeprefix("replica_")) for f in fit.replica_folders]
-        return fit.replicas.set_axis(numbers)
+        return fit.centred_replicas.set_axis(numbers)
 
 
 def interval(ends: tuple[float, float]) -> str:
@@ -212,7 +215,10 @@ def posterior_table(fits: Fits) -> pd.DataFrame:
             method: "{:.2f} ± {:.2f}".format(
                 *samples[row.parameter].agg(["mean", "std"]) / row.unit
             )
-            for method, samples in (("replicas", fit.replicas), ("posterior", fit.posterior))
+            for method, samples in (
+                ("replicas", fit.centred_replicas),
+                ("posterior", fit.posterior),
+            )
         }
     return pd.DataFrame(rows).T
 

@@ -76,6 +76,15 @@ class Fit:
         """
         return self._stored.replicas.copy()
 
+    @property
+    def samples(self) -> pd.DataFrame | None:
+        """What the bounds come from, with a column for each parameter.
+
+        These are the samples of the posterior, or the replicas plus the shift in `centring.csv`.
+        """
+        samples = self._stored.samples
+        return None if samples is None else samples.copy()
+
     @cached_property
     def posterior(self) -> pd.DataFrame | None:
         """Samples of the Bayesian posterior, of equal weight, with a column for each parameter.
@@ -94,9 +103,8 @@ class Fit:
     @property
     def correlations(self) -> pd.DataFrame:
         """The correlations of the parameters, in the samples that the bounds come from."""
-        stored = self._stored
-        samples = stored.replicas if stored.method == "replicas" else stored.posterior
-        return (stored.replicas.iloc[:0] if samples is None else samples).corr()
+        samples = self.samples
+        return (self.replicas.iloc[:0] if samples is None else samples).corr()
 
     @cached_property
     def fixed_pdf(self) -> Fit | None:
@@ -139,6 +147,11 @@ class Fit:
             return "The runcard has no parameters, so there are no bounds."
         alone = fit.individual if fit.method != INDIVIDUAL and len(fit.parameters) > 1 else None
         parts = [bounds_text(fit.bounds, fit.directions, alone)]
+        if fit.shift.any():
+            largest = (abs(fit.shift) / fit.replicas.std()).max()
+            parts[0] += (
+                f"\nCentring on all the data has moved the replicas by up to {largest:.1f}σ."
+            )
         if fit.method == "replicas" and fit.posterior_bounds is not None:
             parts.append(bounds_text(fit.posterior_bounds))
         if lines := fit.remarks + fit.warnings:

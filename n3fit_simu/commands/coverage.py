@@ -13,10 +13,12 @@ from validphys.core import PDF
 
 from n3fit_simu.commands import sampling
 from n3fit_simu.commands.job import Job
-from n3fit_simu.fitting.closures import ClosureMeasurements, ClosureWriter, HeldCoefficients
+from n3fit_simu.fitting.closures import ClosureMeasurements, ClosureWriter, Fitted, HeldCoefficients
 from n3fit_simu.fitting.engines import choose_engine
 from n3fit_simu.fitting.problem import ProblemBuilder
 from n3fit_simu.fitting.replicas import BatchedFit
+from n3fit_simu.model.centring import Centring
+from n3fit_simu.model.coefficients import Coefficients
 from n3fit_simu.model.marginal import Marginal, scaled_deviations
 from validphys_simu.check import require_ready
 from validphys_simu.data.loader import DownloadingLoader
@@ -27,10 +29,10 @@ from validphys_simu.inference.seeds import parameter_generator
 from validphys_simu.io import layout
 from validphys_simu.io.digests import digest
 from validphys_simu.io.errors import InputError, SimuError
-from validphys_simu.io.layout import summary_file, unfinished
+from validphys_simu.io.layout import unfinished
 from validphys_simu.io.spreadsheet import write_csv
 from validphys_simu.lhapdf.sets import FolderPDF
-from validphys_simu.results.stored_fit import StoredFit, read_json
+from validphys_simu.results.stored_fit import StoredFit
 from validphys_simu.runcard import FitCard
 
 log = logging.getLogger(__name__)
@@ -56,7 +58,7 @@ def measure_coverage(
     require_ready(card)
     true_pdfs = _true_pdfs(truths, n_closures) if truths else None
     of_truths = true_pdfs and digest(true_pdfs.member_path(1))
-    study = {"replicas": n_replicas, "truths": of_truths, "reaches": reaches}
+    study = {"replicas_each": n_replicas, "truths": of_truths, "reaches": reaches}
     closures = _set_up(job, card.translated, "closures", study)
     fit, builder = StoredFit(closures.folder), closures.batched.builder
     if unknown := [p.name for p in fit.parameters if np.isnan(fit.truth[p.name])]:
@@ -77,33 +79,30 @@ def measure_coverage(
     def needs_companion(values: np.ndarray) -> bool:
         return with_posterior and sampling.needs_companion(coefficients, is_frozen, values)
 
-    marginal = Marginal(builder.measurements, coefficients.priors, by_group=False)
-    values, results = np.zeros((0, len(coefficients))), []
+    values, vetoes = np.zeros((0, len(coefficients))), Counter[str]()
     bounds: list[tuple[int, pd.DataFrame]] = []
     with_replicas = both or not with_posterior
     if with_replicas or not needs_companion(values):
-        own = _closures(fit, builder, level0, n_replicas)
-        results = of_pdfs = _fit(closures, builder, own, None if obstacle else marginal)
-        values = np.concatenate([values, *_passing(results, "coefficients").values()])
-        bounds += _replica_bounds(results, fit) if with_replicas else []
-    if needs_companion(values):
-        marginal = dataclasses.replace(marginal, by_group=True)
-        level1 = _closures(fit, builder, level0, n_replicas).level1(range(n_closures))
+        passing, vetoes = _fit(closures, builder, _closures(fit, builder, level0, n_replicas))
+        values = np.concatenate([values, *(own.values for own in passing.values())])
+        bounds += _replica_bounds(passing, fit) if with_replicas else []
+    if is_blinded := needs_companion(values):
         companion = sampling.companion_card(card, coefficients)
         blind_job = _set_up(job, companion, layout.BLIND, study)
         blind = blind_job.batched.builder
-        own = _closures(fit, blind, level0, n_replicas)
+        data = _closures(fit, blind, level0, n_replicas)
+        estimates = coefficients.t0_optima(data.level1(range(n_closures)))
         shared = (blind.coefficients.priors, coefficients.theories, coefficients.t0_set)
-        held = HeldCoefficients(own, *shared, coefficients.t0_optima(level1))
-        of_pdfs = _fit(blind_job, dataclasses.replace(blind, coefficients=held), own, marginal)
-        results = results + of_pdfs
+        held = dataclasses.replace(blind, coefficients=HeldCoefficients(data, *shared, estimates))
+        passing, more = _fit(blind_job, held, data, coefficients)
+        vetoes += more
     if with_posterior:
-        bounds += _posterior_bounds(of_pdfs, marginal, fit)
+        marginal = Marginal(builder.measurements, coefficients.priors, is_blinded)
+        bounds += _posterior_bounds(passing, marginal, fit)
     tables = [
         table.assign(closure=closure + 1, truth=true_values.iloc[closure].to_numpy())
         for closure, table in bounds
     ]
-    vetoes = Counter(result["veto"] for own in results for result in own if result["veto"])
     return _summary(tables, vetoes, folder)
 
 
@@ -163,7 +162,8 @@ def _true_pdfs(name: str, n_closures: int) -> FolderPDF:
 def _set_up(job: Job, keys: dict[str, Any], name: str, study: dict[str, Any]) -> Job:
     """Return a level-0 fit inside the study's folder, to which each closure adds its own noise."""
     quiet = keys | {"closuretest": keys["closuretest"] | {"fakenoise": False}}
-    return job.set_up_part(name, quiet, study, "a study with another -n, --truths or --vary")
+    otherwise = "a study with another -n, --truths or --vary, or of an earlier release"
+    return job.set_up_part(name, quiet, study, otherwise)
 
 
 def _level0(
@@ -191,50 +191,36 @@ def _closures(
 def _fit(
     job: Job,
     builder: ProblemBuilder,
-    closures: ClosureMeasurements,
-    marginal: Marginal | None,
-) -> list[list[dict]]:
-    """The results of each closure's replicas."""
-    theories, each = builder.coefficients.theories, closures.replicas_each
-    numbers = range(1, each * len(closures.level0) + 1)
-    writer = ClosureWriter(
-        fit_folder=job.folder,
-        theory=theories.specs[0].get_description(),
-        measurements=closures,
-        parameter_names=builder.coefficients.priors.names,
-        pseudodata_prefix=None,
-        weights_name=None,
-        theories=theories,
-        marginal=marginal,
-    )
-    if unfinished(job.folder, numbers):
-        builder = dataclasses.replace(builder, measurements=closures)
-        BatchedFit(job.card, builder, writer, None).perform(numbers, job.workers)
-    results = [read_json(summary_file(job.folder, number)) for number in numbers]
-    return [results[start : start + each] for start in range(0, len(results), each)]
-
-
-def _passing(results: list[list[dict]], key: str) -> dict[int, np.ndarray]:
-    """Of the closures in which enough replicas pass to give a spread."""
-    each = enumerate([result[key] for result in own if not result["veto"]] for own in results)
-    return {closure: np.array(values) for closure, values in each if len(values) > 1}
+    data: ClosureMeasurements,
+    bounded: Coefficients | None = None,
+) -> Fitted:
+    """Fit the replicas that the folder lacks. A companion fit names the `bounded` coefficients."""
+    coefficients = builder.coefficients
+    theories, names = coefficients.theories, coefficients.priors.names
+    if unfinished(job.folder, data.numbers):
+        theory = theories.specs[0].get_description()
+        writer = ClosureWriter(job.folder, theory, data, names, None, None, theories)
+        builder = dataclasses.replace(builder, measurements=data)
+        BatchedFit(job.card, builder, writer, None).perform(data.numbers, job.workers)
+    return Fitted.read(job.folder, coefficients if bounded is None else bounded, data)
 
 
 def _replica_bounds(
-    results: list[list[dict]], fit: StoredFit
+    passing: dict[int, Centring], fit: StoredFit
 ) -> Iterator[tuple[int, pd.DataFrame]]:
-    names = [parameter.name for parameter in fit.parameters]
-    for closure, values in _passing(results, "coefficients").items():
-        replicas = pd.DataFrame(values, columns=names)
+    for closure, own in passing.items():
+        values = own.values + (own.shift() if fit.card.centres_replicas else 0)
+        replicas = pd.DataFrame(values, columns=own.coefficients.priors.names)
         bounds = replica_bounds(replicas, fit.directions, fit.fixed_names)
         yield closure, bounds.assign(replicas=len(values))
 
 
 def _posterior_bounds(
-    results: list[list[dict]], marginal: Marginal, fit: StoredFit
+    passing: dict[int, Centring], marginal: Marginal, fit: StoredFit
 ) -> Iterator[tuple[int, pd.DataFrame]]:
-    if not (members := _passing(results, "member")):
+    if not passing:
         return
+    members = {k: own.members(marginal, fit.card.fixed_pdf_fit) for k, own in passing.items()}
     deviations = scaled_deviations(list(members.values()))
     for closure, own in members.items():
         found = marginal.posterior(own, deviations)

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from n3fit_simu.commands import fitted_points, sampling
+from n3fit_simu.commands.centring import add_centring
 from n3fit_simu.commands.delivery import deliver, deliver_companion
 from n3fit_simu.commands.job import Job
 from n3fit_simu.commands.validity import add_validity
@@ -44,6 +45,7 @@ def run(
     if with_posterior:
         sampling.require_posterior(job, n_replicas)
     deliver(job, n_replicas)
+    add_centring(job)
     if reference:
         deliver_companion(reference, n_replicas)
     lacking = [own for own in filter(None, (job, reference)) if _renew(own.folder, with_posterior)]

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.linalg import matrix_rank
 
+from n3fit_simu.commands.centring import centring_of
 from n3fit_simu.commands.delivery import deliver_companion
 from n3fit_simu.commands.job import Job
 from n3fit_simu.model.marginal import Marginal
-from validphys_simu.data.loader import SimuLoader
 from validphys_simu.inference.minimum import is_linear
 from validphys_simu.inference.posterior import MAX_STEPS
 from validphys_simu.io import layout
@@ -134,11 +134,9 @@ def require_source(job: Job) -> Path:
 
 def marginal_of(job: Job, source: Path) -> tuple[Marginal, np.ndarray]:
     """Return the likelihood of a delivered job, and its members from the PDFs of `source`."""
-    coefficients, measured = job.coefficients, job.coefficients.measurements
     is_blinded = source != job.folder or "host" in read_record(source).get("engines", ())
-    sm = coefficients.theories.predictions(measured.datasets, SimuLoader().check_pdf(source))
-    marginal = Marginal(measured, coefficients.priors, is_blinded)
-    return marginal, marginal.members(sm(np.zeros((1, len(coefficients))))[1:], measured.central)
+    marginal = Marginal(job.coefficients.measurements, job.coefficients.priors, is_blinded)
+    return marginal, centring_of(job, source).members(marginal, job.card.fixed_pdf_fit)
 
 
 def add_posterior(job: Job, n_replicas: int, max_steps: int = MAX_STEPS) -> list[str]:

@@ -16,6 +16,8 @@ from n3fit_simu.commands.job import Job
 from n3fit_simu.commands.options import MAX_COUNT
 from n3fit_simu.fitting.engines import choose_engine
 from n3fit_simu.fitting.scans import ScanMeasurements, ScanWriter
+from n3fit_simu.model.centring import Centring
+from n3fit_simu.model.marginal import scaled_deviations
 from validphys_simu.check import require_ready
 from validphys_simu.data.loader import DownloadingLoader
 from validphys_simu.data.specs import point_ranges
@@ -58,6 +60,8 @@ def run_scan(
     of_sm = dataclasses.replace(data.rules, unsplit_parameters=frozenset())
     frozen = _fit(parts[0], dataclasses.replace(data, rules=of_sm), values, n_replicas)
     free = _fit(parts[1], data, values, n_replicas)
+    if parts[1].card.centres_replicas:
+        _centre(free, parts[1], data)
 
     datasets = _dataset_table(data, frozen, name, values)
     place = [parameter.name for parameter in parts[0].card.parameters].index(name)
@@ -162,6 +166,12 @@ def _passing(folder: Path, numbers: Sequence[int], value: float) -> Passing:
             f" for {next(filter(None, vetoes))}. Raise -n, or scan smaller values."
         )
     return {key: np.array([result[key] for result in kept]) for key in kept[0]}
+
+
+def _centre(fits: list[Passing], job: Job, data: ScanMeasurements) -> None:
+    for own, central in zip(fits, data.level1(range(len(fits))), strict=True):
+        replicas = (own["sm"], own["coefficients"], central, scaled_deviations([own["sm"]]))
+        own["coefficients"] = own["coefficients"] + Centring(job.coefficients, *replicas).shift()
 
 
 def _dataset_table(

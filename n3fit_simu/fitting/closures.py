@@ -2,22 +2,29 @@
 
 import dataclasses
 import json
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from validphys.covmats import dataset_inputs_covmat_from_systematics
 
 from n3fit_simu.batched.chi2 import Split
 from n3fit_simu.fitting.writer import FittedBatch, Writer
+from n3fit_simu.model.centring import Centring
 from n3fit_simu.model.coefficients import Coefficients
 from n3fit_simu.model.fitted_pdf import FittedPDF
-from n3fit_simu.model.marginal import Marginal
+from n3fit_simu.model.marginal import scaled_deviations
 from n3fit_simu.model.measurements import Draws, Group, Measurements
 from validphys_simu.data.fit_theories import Theories
 from validphys_simu.io.files import written_whole
 from validphys_simu.io.layout import summary_file
+from validphys_simu.results.stored_fit import read_json
+
+_PREDICTIONS = "predictions.npy"
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +34,10 @@ class ClosureMeasurements(Measurements):
     replicas_each: int
     filterseed: int
     level0: np.ndarray  # (closure, point)
+
+    @property
+    def numbers(self) -> range:
+        return range(1, self.replicas_each * len(self.level0) + 1)
 
     def closures_of(self, numbers: Sequence[int]) -> list[int]:
         return [(number - 1) // self.replicas_each for number in numbers]
@@ -75,24 +86,49 @@ class HeldCoefficients(Coefficients):
 class ClosureWriter(Writer):
     """Keeps of each replica only what its closure's bounds need."""
 
-    measurements: ClosureMeasurements
     theories: Theories
-    marginal: Marginal | None  # if the posterior takes its PDFs from these replicas
 
     def write(self, batch: FittedBatch) -> None:
-        measured, numbers = self.measurements, batch.draws.numbers
-        results = [
-            {"coefficients": replica.coefficients.tolist(), "veto": replica.veto}
-            | {"chi2": replica.chi2[:2].tolist(), **(replica.notes or {})}
-            for replica in batch.replicas
-        ]
-        if self.marginal:
-            sm = self.theories.predictions(measured.datasets, FittedPDF(batch.pdf, len(numbers)))
-            values = np.array([replica.coefficients for replica in batch.replicas])
-            level1 = measured.level1(measured.closures_of(numbers))
-            members = self.marginal.members(sm(values), level1)
-            for result, member in zip(results, members, strict=True):
-                result["member"] = member.tolist()
-        for number, result in zip(numbers, results, strict=True):
-            with written_whole(summary_file(self.fit_folder, number)) as draft:
+        values = np.array([replica.coefficients for replica in batch.replicas])
+        fitted = FittedPDF(batch.pdf, len(values))
+        sm = self.theories.predictions(self.measurements.datasets, fitted)(values)
+        for number, replica, own in zip(batch.draws.numbers, batch.replicas, sm, strict=True):
+            result = {"coefficients": replica.coefficients.tolist(), "veto": replica.veto}
+            result |= {"chi2": replica.chi2[:2].tolist(), **(replica.notes or {})}
+            summary = summary_file(self.fit_folder, number)
+            with written_whole(summary.with_name(_PREDICTIONS)) as draft:
+                np.save(draft, own)
+            with written_whole(summary) as draft:
                 draft.write_text(json.dumps(result))
+
+
+class Fitted(NamedTuple):
+    """The replicas of all the closures."""
+
+    passing: dict[int, Centring]  # of each closure in which enough pass to give a spread
+    vetoes: Counter[str]
+
+    @classmethod
+    def read(cls, folder: Path, coefficients: Coefficients, data: ClosureMeasurements) -> Fitted:
+        """Each closure has few replicas, so their deviations from its mean are pooled."""
+        kept, vetoes = defaultdict(list), Counter[str]()
+        for number, closure in zip(data.numbers, data.closures_of(data.numbers), strict=True):
+            result = read_json(summary := summary_file(folder, number))
+            if result["veto"]:
+                vetoes[result["veto"]] += 1
+            else:
+                sm = np.load(summary.with_name(_PREDICTIONS))
+                kept[closure].append((sm, result["coefficients"]))
+        each = {
+            k: list(map(np.array, zip(*own, strict=True))) for k, own in kept.items() if own[1:]
+        }
+        if not each:
+            return cls({}, vetoes)
+        pooled = scaled_deviations([sm for sm, _ in each.values()])
+        passing = {
+            closure: Centring(coefficients, sm, values, central, pooled)
+            for (closure, (sm, values)), central in zip(
+                each.items(), data.level1(list(each)), strict=True
+            )
+        }
+        return cls(passing, vetoes)

@@ -13,7 +13,10 @@ from scipy import linalg, special
 
 from n3fit_simu.commands import coverage
 from n3fit_simu.fitting.closures import ClosureMeasurements
+from n3fit_simu.model.centring import Centring
 from n3fit_simu.model.marginal import Marginal, scaled_deviations
+from validphys_simu.inference.priors import Priors
+from validphys_simu.parameters import Gaussian
 from validphys_simu.results.stored_fit import StoredFit
 
 TRUTH = {"W": 5e-3}
@@ -44,6 +47,55 @@ def test_the_combination_is_the_least_squares_estimate(coefficients):
     expected = shape @ np.linalg.solve(root, (measured.central - sm).T) / np.linalg.norm(shape)
     (found,) = marginal.members(sm, measured.central)[:, : len(marginal.directions)].T
     np.testing.assert_allclose(found * np.sign(found[0] * expected[0]), expected, rtol=1e-6)
+
+
+def offset_replicas(coefficients, seed):
+    """Replicas that share an offset along a shape which the parameter mimics only in part."""
+    measured, random = coefficients.measurements, np.random.default_rng(seed)
+    t0, ratio = measured.t0_predictions, measured.kfactor.terms[0]
+    shapes = random.normal(size=(5, len(t0))) * measured.uncertainties * 3 / np.sqrt(len(t0))
+    shapes += random.normal(size=(5, 1)) * 1e-3 * ratio * t0
+    sm = t0 + random.normal(1, 1, (12, 5)) @ shapes
+    values = random.normal(0, 1e-3, (12, 1))
+    return Centring(coefficients, sm, values, t0, scaled_deviations([sm]))
+
+
+@pytest.mark.parametrize(("seed", "prior"), [(0, None), (1, None), (2, Gaussian(1e-3, 2e-3))])
+def test_centring_is_least_squares_with_twice_the_spread_of_the_pdfs(coefficients, seed, prior):
+    (parameter,), measured = coefficients.priors.parameters, coefficients.measurements
+    priors = Priors([replace(parameter, prior=prior)])
+    own = offset_replicas(replace(coefficients, priors=priors), seed)
+    sm, ratio = own.sm.mean(axis=0), measured.kfactor.terms[0]
+    of_pdfs = np.cov((own.sm * (1 + own.values.mean() * ratio)).T)
+
+    def estimate(covmat):
+        weights, stiffness = np.linalg.solve(covmat, ratio * sm), priors.inverse_std[0] ** 2
+        pull = weights @ (own.data - sm) + stiffness * priors.mean[0]
+        return pull / (weights @ (ratio * sm) + stiffness)
+
+    of_data = whole_covariance(measured)
+    expected = estimate(of_data + 4 * of_pdfs) - estimate(of_data)
+    assert own.shift()[0] == pytest.approx(expected, rel=1e-6)
+
+
+def test_centring_removes_most_of_an_offset_from_the_posterior_too(coefficients):
+    own = offset_replicas(coefficients, 3)
+    marginal = Marginal(coefficients.measurements, coefficients.priors, by_group=False)
+    before, after = (own.members(marginal, is_frozen)[:, 0] for is_frozen in (True, False))
+    assert abs(after.mean()) < 0.3 * abs(before.mean())
+    assert after.std() == pytest.approx(before.std())
+
+
+def test_centring_moves_no_replica_across_a_limit(coefficients):
+    own, (parameter,) = offset_replicas(coefficients, 0), coefficients.priors.parameters
+
+    def shift_within(margin):
+        limits = (own.values.min() - margin, own.values.max() + margin)
+        limited = replace(coefficients, priors=Priors([replace(parameter, range=limits)]))
+        return replace(own, coefficients=limited).shift()[0]
+
+    (free,) = own.shift()
+    assert shift_within(2 * abs(free)) == free != 0 == shift_within(abs(free) / 2)
 
 
 def test_blind_pdfs_give_the_posterior_of_all_the_data(coefficients):
@@ -170,7 +222,7 @@ def test_a_study_counts_its_intervals_and_can_be_extended(tmp_path, capfd):
     second = [folder / f"closures/nnfit/replica_{k}/closures.json" for k in range(5, 9)]
     results = [json.loads(path.read_text()) for path in second]
     values = [result["coefficients"][0] for result in results if not result["veto"]]
-    assert closures.loc[1, "mean"] == pytest.approx(np.mean(values))
+    assert closures.loc[1, "std"] == pytest.approx(np.std(values, ddof=1))
 
     written = second[0].stat().st_mtime_ns
     shutil.rmtree(folder / "closures/nnfit/replica_12")

@@ -19,6 +19,7 @@ from n3fit_simu.batched.model import Adjustments
 from n3fit_simu.batched.survey import Survey
 from n3fit_simu.batched.training import Probe
 from n3fit_simu.commands import sampling
+from n3fit_simu.commands.centring import add_centring
 from n3fit_simu.commands.job import of_fit
 from n3fit_simu.plugin.host_losses import blinded_dictionaries
 from validphys_simu.results.stored_fit import StoredFit
@@ -52,6 +53,16 @@ def test_each_replica_ends_at_the_optimum_for_all_its_pseudodata(linear):
         assert np.linalg.norm(design @ (values - np.linalg.lstsq(design, target)[0])) < 0.02
         validation = pseudodata(linear, number, "validation_pseudodata").index.unique(0)
         assert len(validation) > 3 and not {ATLAS_7, ATLAS_8} & set(validation)
+
+
+def test_the_bounds_are_those_of_the_replicas_once_centred(linear):
+    assert "not yet centred" in linear.warnings[0]
+    add_centring(of_fit(linear.folder))
+    fit = StoredFit(linear.folder)
+    bounds, replicas = fit.bounds.set_index("parameter"), fit.replicas
+    assert fit.shift.all() and "not yet centred" not in "".join(fit.warnings)
+    np.testing.assert_allclose(bounds["mean"], replicas.mean() + fit.shift)
+    np.testing.assert_allclose(bounds["std"], replicas.std())
 
 
 def test_a_linear_fit_needs_no_second_fit_for_its_posterior(linear):

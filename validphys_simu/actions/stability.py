@@ -79,7 +79,7 @@ def _constrained(fit: ShownFit) -> list[str]:
 @text_table
 def replica_stability_table(fit_coefficients: ShownFit) -> pd.DataFrame:
     """The mean and standard deviation from the first 10, 20, 50, ... replicas."""
-    replicas = fit_coefficients.stored.replicas[_constrained(fit_coefficients)]
+    replicas = fit_coefficients.stored.centred_replicas[_constrained(fit_coefficients)]
     counts = [*(count for count in REPLICA_COUNTS if count < len(replicas)), len(replicas)]
     columns = {}
     for count in counts:
@@ -96,7 +96,7 @@ def plot_replica_stability(fit_coefficients: ShownFit, max_panels: int | None = 
     style = drawing.nth_style(0)
 
     def draw(ax: Axes, axis: Axis) -> None:
-        running = (fit.stored.replicas[axis.name] * axis.factor).expanding()
+        running = (fit.stored.centred_replicas[axis.name] * axis.factor).expanding()
         mean, std = running.mean().to_numpy()[2:], running.std().to_numpy()[2:]
         counts = np.arange(len(mean)) + 3
         # The variance of mean + 2·std is σ²/N + 4σ²/(2N − 2).

@@ -7,7 +7,7 @@ CARD, CARD_DIGEST, RECORD = "filter.yml", "md5", "simu.json"
 FITTED, ACCEPTED, KFACTORS = "nnfit", "postfit", "kfactors"
 BOUNDS, BROADENING, POSTERIOR = "bounds.csv", "broadening.csv", "posterior.csv"
 INDIVIDUAL, SCANS, DATASETS = "individual.csv", "chi2_scans.csv", "chi2_datasets.csv"
-VALIDITY, EXCLUSION = "validity.csv", "exclusion.csv"
+VALIDITY, EXCLUSION, CENTRING = "validity.csv", "exclusion.csv", "centring.csv"
 CHAINS = "posterior_chains.npz"
 REPORT = "report"
 REPORT_PAGE = f"{REPORT}/index.html"
@@ -23,6 +23,7 @@ DERIVED = (
     DATASETS,
     VALIDITY,
     EXCLUSION,
+    CENTRING,
     REPORT_PAGE,
 )
 # All that the commands write into a fit's folder, or over it.

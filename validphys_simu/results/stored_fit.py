@@ -103,6 +103,32 @@ class StoredFit:
         return pd.DataFrame(rows, index=index, columns=names, dtype=float)
 
     @cached_property
+    def shift(self) -> pd.Series:
+        """What centring on all the data adds to each parameter of every replica."""
+        stored = 0.0 if self._centring is None else self._centring.set_index("parameter")["shift"]
+        return pd.Series(stored, self.replicas.columns, name="shift")
+
+    @property
+    def lacks_centring(self) -> bool:
+        """Whether the bounds need a `shift` that is not there. Format 1 had no exact solver."""
+        is_solved = "engines" in self.record and "migrated_from" not in self.record
+        is_due = is_solved and self.card.centres_replicas and len(self.replicas) > 1
+        return is_due and self._centring is None
+
+    @cached_property
+    def _centring(self) -> pd.DataFrame | None:
+        return self._table(layout.CENTRING, ["shift"], ["parameter"])
+
+    @property
+    def centred_replicas(self) -> pd.DataFrame:
+        return self.replicas + self.shift
+
+    @property
+    def samples(self) -> pd.DataFrame | None:
+        """What the bounds come from, as (sample, parameter)."""
+        return self.centred_replicas if self.method == "replicas" else self.posterior
+
+    @cached_property
     def replicas_digest(self) -> str:
         """A hash that tells these replicas from any others."""
         return digest(self.replicas.to_numpy(), [s.get("chi2") for s in self.replica_summaries])
@@ -248,6 +274,8 @@ class StoredFit:
                 "This fit has terms beyond linear order and no posterior. The spread of its"
                 " replicas is not a credible interval, and can be too narrow."
             )
+        if self.lacks_centring:
+            yield "These bounds are not yet centred on all the data. Finish with `simufit run`."
         if 1 < (count := len(self.replicas)) < _FEW_REPLICAS:
             error = (2 * (count - 1)) ** -0.5
             yield f"With only {count} replicas, each width is uncertain by {error:.0%} or more."
@@ -258,7 +286,7 @@ class StoredFit:
 
     @cached_property
     def replica_bounds(self) -> pd.DataFrame:
-        return replica_bounds(self.replicas, self.directions, self.fixed_names)
+        return replica_bounds(self.centred_replicas, self.directions, self.fixed_names)
 
     @cached_property
     def posterior_bounds(self) -> pd.DataFrame | None:

@@ -101,6 +101,14 @@ class FitCard:
         return not self.is_linear and any(p.fixed is None for p in self.parameters)
 
     @property
+    def centres_replicas(self) -> bool:
+        """Whether linear parameters are solved for with the PDFs, whose offset is then removed."""
+        is_solved = self.simu_solver == "exact" and not self.fixed_pdf_fit
+        is_any_free = any(p.fixed is None for p in self.parameters)
+        in_tables = any(p.theories for p in self.parameters)
+        return is_solved and is_any_free and self.is_linear and not in_tables
+
+    @property
     def depends_on_pdfs(self) -> bool:
         """False if all predictions are stored numbers, so that only the parameters are fitted."""
         entries = self.dataset_inputs

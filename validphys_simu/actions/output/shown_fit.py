@@ -41,7 +41,7 @@ class ShownFit:
     def samples(self) -> pd.DataFrame:
         """What the bounds come from, as (sample, parameter)."""
         if self.method == "replicas":
-            return self.stored.replicas
+            return self.stored.centred_replicas
         if self.method == INDIVIDUAL:
             raise InputError(
                 f"{self.stored.folder} bounds one parameter at a time, so it has no samples to"

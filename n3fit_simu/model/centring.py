@@ -1,0 +1,78 @@
+"""Removes the offset that all the replicas of a fit share.
+
+Early stopping and positivity leave the networks too large wherever few data constrain them, and
+the coefficients make up for it. The other data see part of that excess, and the replicas show how
+that part goes with the rest. So their mean is fitted once more to all the data, by least squares
+along the directions in which they differ.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from n3fit_simu.model.coefficients import Coefficients
+from n3fit_simu.model.marginal import Marginal
+from validphys_simu.inference.calculus import Calculus
+from validphys_simu.inference.metric import principal_axes
+
+# The prior on the offset, in units of the replicas' spread. A wider one removes little more bias,
+# and adds noise that the spread does not show.
+_PRIOR_WIDTH = 2.0
+_MOST_DEVIATIONS = 1000
+
+
+class _Step(NamedTuple):
+    held: np.ndarray  # (direction,): the least-squares amplitudes if the PDFs stay
+    freed: np.ndarray  # the same if they move
+    offset: np.ndarray  # (point,): how the SM predictions then move
+
+
+@dataclass(frozen=True, eq=False)
+class Centring:
+    """The replicas of one fit, and the central data that they were fitted to."""
+
+    coefficients: Coefficients
+    sm: np.ndarray  # (replica, point)
+    values: np.ndarray  # (replica, parameter)
+    data: np.ndarray  # (point,)
+    deviations: np.ndarray  # (any, point), whose products sum to the covariance of `sm`
+
+    def members(self, marginal: Marginal, is_frozen: bool) -> np.ndarray:
+        """Return the PDFs of the posterior, centred on all but what the coefficients can change."""
+        flat = np.zeros(len(marginal.directions))
+        offset = 0 if is_frozen else self._step(marginal.directions, flat, flat).offset
+        return marginal.members(self.sm + offset, self.data)
+
+    def shift(self) -> np.ndarray:
+        """Return what the offset adds to linear coefficients, as (parameter,)."""
+        coefficients, mean = self.coefficients, self.values.mean(axis=0)
+        priors, kfactor = coefficients.priors, coefficients.measurements.kfactor
+        slopes = Calculus(kfactor).jacobian(mean[None])[0] * self.sm.mean(axis=0)
+        step = self._step(slopes * priors.free[:, None], priors.inverse_std**2, priors.mean - mean)
+        shift = step.freed - step.held
+        # Replicas that a limit holds back are not Gaussian, and must not be moved across it.
+        if coefficients.is_restrained(np.vstack([self.values, self.values + shift])):
+            shift[priors.limited | priors.margin_calculus.jacobian(self.values).any((0, 2))] = 0
+        return shift * priors.free
+
+    def _step(self, directions: np.ndarray, stiffness: np.ndarray, centres: np.ndarray) -> _Step:
+        """Fit amplitudes of the `directions`, whose priors add stiffness·(amplitude − centre)²."""
+        measured, count = self.coefficients.measurements, len(directions)
+        some = self.deviations[:_MOST_DEVIATIONS]
+        moves = some * _PRIOR_WIDTH * np.sqrt(len(self.deviations) / len(some))
+        factor = 1 + measured.kfactor(self.values.mean(axis=0)[None])
+        residual = self.data - self.sm.mean(axis=0) * factor
+        vectors = measured.in_chi2_units(np.vstack([directions, moves * factor, residual]))
+        products = measured.chi2(vectors[None], measured.fitted_split, np)[1][0] @ vectors.T
+        matrix = products[:-1, :-1] + np.diag(np.append(stiffness, np.ones(len(moves))))
+        pulls = products[:-1, -1] + np.pad(stiffness * centres, (0, len(moves)))
+        freed, along = np.split(_solved(matrix, pulls), [count])
+        return _Step(_solved(matrix[:count, :count], pulls[:count]), freed, along @ moves)
+
+
+def _solved(matrix: np.ndarray, pulls: np.ndarray) -> np.ndarray:
+    """Return matrix⁻¹·pulls, with no step along a flat direction."""
+    units, values, vectors = principal_axes(matrix)
+    axes = units[:, None] * vectors[:, values > 0]
+    return axes @ (pulls @ axes / values[values > 0])
