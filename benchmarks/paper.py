@@ -157,8 +157,7 @@ class Fits:
     def replicas(self, name: str) -> pd.DataFrame:
         """By their numbers before postfit, which mean the same noise and split in related fits."""
         fit = self.stored(name)
-        numbers = [int(f.resolve().name.removeprefix("replica_")) for f in fit.replica_folders]
-        return fit.centred_replicas.set_axis(numbers)
+        return fit.centred_replicas.set_axis(fit.replica_numbers)
 
 
 def interval(ends: tuple[float, float]) -> str:

@@ -18,8 +18,9 @@ def centring_of(job: Job, source: Path) -> Centring:
     """Return the replicas in `source`, which is the job's own folder or its companion's."""
     coefficients, measured = job.coefficients, job.coefficients.measurements
     predict = coefficients.theories.predictions(measured.datasets, SimuLoader().check_pdf(source))
-    sm, values = predict(coefficients.origin[None])[1:], StoredFit(source).replicas.to_numpy()
-    return Centring(coefficients, sm, values, measured.central, scaled_deviations([sm]))
+    fit, sm = StoredFit(source), predict(coefficients.origin[None])[1:]
+    data = measured.draw(fit.replica_numbers).data.mean(axis=0)
+    return Centring(coefficients, sm, fit.replicas.to_numpy(), data, scaled_deviations([sm]))
 
 
 def add_centring(job: Job) -> None:

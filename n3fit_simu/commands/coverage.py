@@ -79,11 +79,13 @@ def measure_coverage(
     def needs_companion(values: np.ndarray) -> bool:
         return with_posterior and sampling.needs_companion(coefficients, is_frozen, values)
 
+    data = _closures(fit, builder, level0, n_replicas)
+    level1 = data.level1(range(n_closures))
     values, vetoes = np.zeros((0, len(coefficients))), Counter[str]()
     bounds: list[tuple[int, pd.DataFrame]] = []
     with_replicas = both or not with_posterior
     if with_replicas or not needs_companion(values):
-        passing, vetoes = _fit(closures, builder, _closures(fit, builder, level0, n_replicas))
+        passing, vetoes = _fit(closures, builder, data)
         values = np.concatenate([values, *(own.values for own in passing.values())])
         bounds += _replica_bounds(passing, fit) if with_replicas else []
     if is_blinded := needs_companion(values):
@@ -91,14 +93,14 @@ def measure_coverage(
         blind_job = _set_up(job, companion, layout.BLIND, study)
         blind = blind_job.batched.builder
         data = _closures(fit, blind, level0, n_replicas)
-        estimates = coefficients.t0_optima(data.level1(range(n_closures)))
+        estimates = coefficients.t0_optima(level1)
         shared = (blind.coefficients.priors, coefficients.theories, coefficients.t0_set)
         held = dataclasses.replace(blind, coefficients=HeldCoefficients(data, *shared, estimates))
         passing, more = _fit(blind_job, held, data, coefficients)
         vetoes += more
     if with_posterior:
         marginal = Marginal(builder.measurements, coefficients.priors, is_blinded)
-        bounds += _posterior_bounds(passing, marginal, fit)
+        bounds += _posterior_bounds(passing, marginal, level1, fit)
     tables = [
         table.assign(closure=closure + 1, truth=true_values.iloc[closure].to_numpy())
         for closure, table in bounds
@@ -216,11 +218,12 @@ def _replica_bounds(
 
 
 def _posterior_bounds(
-    passing: dict[int, Centring], marginal: Marginal, fit: StoredFit
+    passing: dict[int, Centring], marginal: Marginal, level1: np.ndarray, fit: StoredFit
 ) -> Iterator[tuple[int, pd.DataFrame]]:
     if not passing:
         return
-    members = {k: own.members(marginal, fit.card.fixed_pdf_fit) for k, own in passing.items()}
+    is_frozen = fit.card.fixed_pdf_fit
+    members = {k: own.members(marginal, level1[k], is_frozen) for k, own in passing.items()}
     deviations = scaled_deviations(list(members.values()))
     for closure, own in members.items():
         found = marginal.posterior(own, deviations)

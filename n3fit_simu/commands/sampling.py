@@ -135,8 +135,9 @@ def require_source(job: Job) -> Path:
 def marginal_of(job: Job, source: Path) -> tuple[Marginal, np.ndarray]:
     """Return the likelihood of a delivered job, and its members from the PDFs of `source`."""
     is_blinded = source != job.folder or "host" in read_record(source).get("engines", ())
-    marginal = Marginal(job.coefficients.measurements, job.coefficients.priors, is_blinded)
-    return marginal, centring_of(job, source).members(marginal, job.card.fixed_pdf_fit)
+    measured, replicas = job.coefficients.measurements, centring_of(job, source)
+    marginal = Marginal(measured, job.coefficients.priors, is_blinded)
+    return marginal, replicas.members(marginal, measured.central, job.card.fixed_pdf_fit)
 
 
 def add_posterior(job: Job, n_replicas: int, max_steps: int = MAX_STEPS) -> list[str]:

@@ -158,7 +158,7 @@ def _fit(job: Job, data: ScanMeasurements, values: Sequence[float], each: int) -
 
 
 def _passing(folder: Path, numbers: Sequence[int], value: float) -> Passing:
-    results = [read_json(layout.summary_file(folder, number)) for number in numbers]
+    results = [read_json(layout.summary_file(folder, n)) | {"number": n} for n in numbers]
     vetoes = [result.pop("veto") for result in results]
     if len(kept := [own for own, veto in zip(results, vetoes, strict=True) if not veto]) < 2:
         raise SimuError(
@@ -169,8 +169,9 @@ def _passing(folder: Path, numbers: Sequence[int], value: float) -> Passing:
 
 
 def _centre(fits: list[Passing], job: Job, data: ScanMeasurements) -> None:
-    for own, central in zip(fits, data.level1(range(len(fits))), strict=True):
-        replicas = (own["sm"], own["coefficients"], central, scaled_deviations([own["sm"]]))
+    for own in fits:
+        fitted = data.draw(own["number"].tolist()).data.mean(axis=0)
+        replicas = (own["sm"], own["coefficients"], fitted, scaled_deviations([own["sm"]]))
         own["coefficients"] = own["coefficients"] + Centring(job.coefficients, *replicas).shift()
 
 

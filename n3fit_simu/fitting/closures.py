@@ -21,7 +21,7 @@ from n3fit_simu.model.marginal import scaled_deviations
 from n3fit_simu.model.measurements import Draws, Group, Measurements
 from validphys_simu.data.fit_theories import Theories
 from validphys_simu.io.files import written_whole
-from validphys_simu.io.layout import summary_file
+from validphys_simu.io.layout import replica_folder, summary_file
 from validphys_simu.results.stored_fit import read_json
 
 _PREDICTIONS = "predictions.npy"
@@ -95,10 +95,9 @@ class ClosureWriter(Writer):
         for number, replica, own in zip(batch.draws.numbers, batch.replicas, sm, strict=True):
             result = {"coefficients": replica.coefficients.tolist(), "veto": replica.veto}
             result |= {"chi2": replica.chi2[:2].tolist(), **(replica.notes or {})}
-            summary = summary_file(self.fit_folder, number)
-            with written_whole(summary.with_name(_PREDICTIONS)) as draft:
+            with written_whole(replica_folder(self.fit_folder, number) / _PREDICTIONS) as draft:
                 np.save(draft, own)
-            with written_whole(summary) as draft:
+            with written_whole(summary_file(self.fit_folder, number)) as draft:
                 draft.write_text(json.dumps(result))
 
 
@@ -111,24 +110,21 @@ class Fitted(NamedTuple):
     @classmethod
     def read(cls, folder: Path, coefficients: Coefficients, data: ClosureMeasurements) -> Fitted:
         """Each closure has few replicas, so their deviations from its mean are pooled."""
-        kept, vetoes = defaultdict(list), Counter[str]()
-        for number, closure in zip(data.numbers, data.closures_of(data.numbers), strict=True):
-            result = read_json(summary := summary_file(folder, number))
-            if result["veto"]:
-                vetoes[result["veto"]] += 1
-            else:
-                sm = np.load(summary.with_name(_PREDICTIONS))
-                kept[closure].append((sm, result["coefficients"]))
-        each = {
-            k: list(map(np.array, zip(*own, strict=True))) for k, own in kept.items() if own[1:]
+        results = {number: read_json(summary_file(folder, number)) for number in data.numbers}
+        kept = defaultdict[int, list[int]](list)
+        for number, closure in zip(results, data.closures_of(data.numbers), strict=True):
+            kept[closure] += [number] * (not results[number]["veto"])
+        sm = {
+            closure: np.array([np.load(replica_folder(folder, n) / _PREDICTIONS) for n in numbers])
+            for closure, numbers in kept.items()
+            if len(numbers) > 1
         }
-        if not each:
-            return cls({}, vetoes)
-        pooled = scaled_deviations([sm for sm, _ in each.values()])
-        passing = {
-            closure: Centring(coefficients, sm, values, central, pooled)
-            for (closure, (sm, values)), central in zip(
-                each.items(), data.level1(list(each)), strict=True
-            )
-        }
-        return cls(passing, vetoes)
+        pooled = scaled_deviations(list(sm.values())) if sm else np.zeros(0)
+
+        def centring(closure: int) -> Centring:
+            values = np.array([results[number]["coefficients"] for number in kept[closure]])
+            fitted = data.draw(kept[closure]).data.mean(axis=0)
+            return Centring(coefficients, sm[closure], values, fitted, pooled)
+
+        vetoes = Counter(result["veto"] for result in results.values() if result["veto"])
+        return cls({closure: centring(closure) for closure in sm}, vetoes)

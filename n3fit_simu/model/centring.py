@@ -30,19 +30,19 @@ class _Step(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Centring:
-    """The replicas of one fit, and the central data that they were fitted to."""
+    """The replicas of one fit."""
 
     coefficients: Coefficients
     sm: np.ndarray  # (replica, point)
     values: np.ndarray  # (replica, parameter)
-    data: np.ndarray  # (point,)
+    data: np.ndarray  # (point,): the mean of their pseudodata
     deviations: np.ndarray  # (any, point), whose products sum to the covariance of `sm`
 
-    def members(self, marginal: Marginal, is_frozen: bool) -> np.ndarray:
+    def members(self, marginal: Marginal, central: np.ndarray, is_frozen: bool) -> np.ndarray:
         """Return the PDFs of the posterior, centred on all but what the coefficients can change."""
         flat = np.zeros(len(marginal.directions))
         offset = 0 if is_frozen else self._step(marginal.directions, flat, flat).offset
-        return marginal.members(self.sm + offset, self.data)
+        return marginal.members(self.sm + offset, central)
 
     def shift(self) -> np.ndarray:
         """Return what the offset adds to linear coefficients, as (parameter,)."""

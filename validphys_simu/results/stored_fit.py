@@ -73,6 +73,11 @@ class StoredFit:
             raise InputError(f"{postfit} no longer says which replicas were accepted. {again}")
         return [folder for folder in self.fitted_folders if not self._is_vetoed(folder)]
 
+    @property
+    def replica_numbers(self) -> list[int]:
+        """The number under which each of `replica_folders` was fitted, which sets its seeds."""
+        return [int(own.resolve().name.removeprefix("replica_")) for own in self.replica_folders]
+
     @cached_property
     def fitted_folders(self) -> list[Path]:
         """All the finished replicas, vetoed or not."""
