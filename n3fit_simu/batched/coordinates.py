@@ -16,7 +16,7 @@ _SHAPES_PER_FLAVOUR = 40
 # The χ² of a plausible change along the weakest combination that is kept, and their most.
 _WEAKEST, _MOST = 0.01, 192
 # The part by which a plausible change must move a denominator for it to count, and their most.
-_NEAR_POLE, _MOST_RATIOS = 0.3, 40
+_NEAR_POLE, _MOST_RATIOS = 0.15, 40
 
 
 class Coordinates(NamedTuple):

@@ -15,7 +15,7 @@ from n3fit_simu.batched.trees import merged, select
 
 # The total χ² of either side, which one step changes by about 30, may be off by this much, and by
 # this part of its change since the period before.
-_TOLERANCE, _OF_CHANGE = 1.0, 0.1
+_TOLERANCE, _OF_CHANGE = 3.0, 0.2
 _STALE_CURVATURE = 0.2  # the part of that beyond which the curvature is computed again
 _SETTLING_EPOCHS = 1000
 # The factor by which a period may raise the χ² of a replica that is far from the data.
@@ -32,7 +32,8 @@ def reviewed(
     repeats = ~is_checked & (level < Level.EXACT) & (is_off | state.best.diverged)
     is_stale = ~(error <= _STALE_CURVATURE) | (level > Level.LOCAL)
     curvature = np.where(is_stale[:, None, None], np.nan, curvature)
-    state = state._replace(best=_judged_again(problem, progress, exact))
+    probe = state.probe._replace(chi2=exact.chi2.astype(state.probe.chi2.dtype))
+    state = state._replace(best=_judged_again(problem, progress, exact), probe=probe)
     state = merged(state, select(before, repeats), repeats)
     quickest = Level.LOCAL if problem.expansion else Level.QUICK
     level = np.select([repeats, is_checked], [level + 1, level], quickest)
@@ -56,8 +57,11 @@ def _is_on_its_way(problem: Problem, progress: Progress, exact: Losses) -> np.nd
     # Later on, those that are far are trapped behind the pole of a ratio, where no expansion holds.
     is_far = earlier > min(SETTLED_CHI2, problem.stopping.threshold_chi2)
     holds = exact.chi2[:, 0] < np.where(is_far, _SETBACK, 1) * earlier
-    is_tolerated = np.where(progress.level == Level.LOCAL, holds, np.isfinite(exact.training))
-    return (is_early | is_far) & is_tolerated & (before.best.epoch == NEVER)
+    is_local = progress.level == Level.LOCAL
+    is_tolerated = np.where(is_local, holds, np.isfinite(exact.training))
+    # The exact tables would cost a straggler that the local model has failed many times as much.
+    has_fallen_back = ~is_local & (problem.expansion is not None)
+    return (is_early | is_far | has_fallen_back) & is_tolerated & (before.best.epoch == NEVER)
 
 
 def _judged_again(problem: Problem, progress: Progress, exact: Losses) -> Best:
