@@ -18,8 +18,8 @@ from n3fit_simu.batched.trees import merged, select
 _TOLERANCE, _OF_CHANGE = 3.0, 0.2
 _STALE_CURVATURE = 0.2  # the part of that beyond which the curvature is computed again
 _SETTLING_EPOCHS = 1000
-# The factor by which a period may raise the χ² of a replica that is far from the data.
-_SETBACK = 1.3
+# The factors by which a period may raise the χ² of a replica far from the data, and of another.
+_SETBACK, _BOUNCE = 1.3, 1.05
 
 
 def reviewed(
@@ -60,8 +60,8 @@ def _is_on_its_way(problem: Problem, progress: Progress, exact: Losses) -> np.nd
     is_local = progress.level == Level.LOCAL
     is_tolerated = np.where(is_local, holds, np.isfinite(exact.training))
     # The exact tables would cost a straggler that the local model has failed many times as much.
-    has_fallen_back = ~is_local & (problem.expansion is not None)
-    return (is_early | is_far | has_fallen_back) & is_tolerated & (before.best.epoch == NEVER)
+    is_spared = ~is_local & (problem.expansion is not None) & (exact.chi2[:, 0] < _BOUNCE * earlier)
+    return (is_early | is_far | is_spared) & is_tolerated & (before.best.epoch == NEVER)
 
 
 def _judged_again(problem: Problem, progress: Progress, exact: Losses) -> Best:

@@ -109,7 +109,9 @@ def test_periods_on_a_wrong_model_are_repeated_on_a_better_one(
     start = (fitted.state.best.weights, inputs[1])
     handed = Engine(short._replace(expansion=flat)).fit(*start)
     assert np.all(handed.periods[:, Level.QUICK] > 1)
-    assert np.all(handed.state.losses.chi2[:, 0] < 1.1 * fitted.state.losses.chi2[:, 0] + 0.1)
+    plain = Engine(short._replace(expansion=None)).fit(*start)
+    np.testing.assert_array_equal(handed.state.best.epoch, plain.state.best.epoch)
+    np.testing.assert_allclose(handed.state.point.weights, plain.state.point.weights, atol=1e-6)
 
 
 def test_a_replica_does_not_feel_its_batch_even_if_a_neighbour_is_nan(problem, inputs, fitted):

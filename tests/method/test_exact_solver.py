@@ -56,7 +56,7 @@ def test_each_replica_ends_at_the_optimum_for_all_its_pseudodata(linear):
 
 
 def test_the_bounds_are_those_of_the_replicas_once_centred(linear):
-    assert "not yet centred" in linear.warnings[0]
+    assert "not yet centred" in linear.warnings[-1]
     add_centring(of_fit(linear.folder))
     fit = StoredFit(linear.folder)
     bounds, replicas = fit.bounds.set_index("parameter"), fit.replicas

@@ -279,11 +279,11 @@ class StoredFit:
                 "This fit has terms beyond linear order and no posterior. The spread of its"
                 " replicas is not a credible interval, and can be too narrow."
             )
-        if self.lacks_centring:
-            yield "These bounds are not yet centred on all the data. Finish with `simufit run`."
         if 1 < (count := len(self.replicas)) < _FEW_REPLICAS:
             error = (2 * (count - 1)) ** -0.5
             yield f"With only {count} replicas, each width is uncertain by {error:.0%} or more."
+        if self.lacks_centring:
+            yield "These bounds are not yet centred on all the data. Finish with `simufit run`."
 
     @property
     def fixed_names(self) -> list[str]:
