@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from n3fit_simu.commands import postfit
 from n3fit_simu.fitting.cluster import Workers, connected
 from n3fit_simu.fitting.engines import choose_engine
-from n3fit_simu.plugin.programs import FitApp, SetupApp, provided
+from n3fit_simu.plugin.setup_program import SetupApp
 from n3fit_simu.plugin.start_up import start_backend
 from validphys_simu.check import require_ready
 from validphys_simu.check.host_sections import require_hyperopt
@@ -92,6 +92,9 @@ class Job:
 
     def fit(self, replicas: Sequence[int], hyperopt: int | None = None) -> None:
         """Do what n3fit does. Replicas that the folder already has are left as they are."""
+        # Set-up does without this slow import.
+        from n3fit_simu.plugin.programs import FitApp, provided
+
         card, folder = self.card, self.folder
         engine, reasons = choose_engine(card, self.engine, bool(hyperopt))
         if hyperopt:
@@ -144,6 +147,7 @@ class Job:
         """The inputs of the batched engine, which are resolved once the fit is set up."""
         start_backend(self.card)
         from n3fit_simu.plugin.fit_providers import simu_batched_fit
+        from n3fit_simu.plugin.programs import provided
 
         # n3fit checks that the replica which it is given has weights to load.
         first = min(self._loaded_replicas, default=1)

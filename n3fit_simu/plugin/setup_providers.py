@@ -1,37 +1,30 @@
 """Providers that take the place of vp-setupfit's, under the same names."""
 
+import hashlib
 from pathlib import Path
 from typing import Any
 
-import n3fit.checks
 import numpy as np
 import pandas as pd
 from reportengine.table import prepare_path
+from validphys.core import DataGroupSpec
 
 from n3fit_simu.fitting import tsv
 from n3fit_simu.model.eigenmodes import Eigenmodes
+from validphys_simu.data.specs import table_files
+from validphys_simu.io import layout
 from validphys_simu.io.cache import cached
 
 
-@n3fit.checks.check_consistent_basis
-@n3fit.checks.wrapper_hyperopt
-@n3fit.checks.check_deprecated_options
-@n3fit.checks.check_consistent_parallel
-def n3fit_checks_action(
-    *,
-    data: object,
-    theoryid: object,
-    basis: list,
-    fitbasis: str,
-    parameters: dict,
-    sum_rules: object = True,
-    hyperscan_config: dict | None = None,
-    hyperopt: int | None = None,
-    kfold: dict | None = None,
-    parallel_models: bool = True,
-    trial_specs: dict | None = None,
-) -> None:
-    """Run n3fit's checks but those of the network, which load TensorFlow and which ours cover."""
+def n3fit_checks_action() -> None:
+    """n3fit's checks wait for the fit, since importing them would take a fifth of set-up's time."""
+
+
+def fktable_hasher(data: DataGroupSpec, output_path: Path) -> None:
+    """Write n3fit's list of the tables' MD5 sums. Its own provider would import those checks."""
+    paths = (path for own in data.datasets for spec in own.fkspecs for path in table_files(spec))
+    lines = (f"{Path(p.stem).stem} {hashlib.md5(p.read_bytes()).hexdigest()}\n" for p in paths)
+    (output_path / layout.TABLE_DIGESTS).write_text("".join(lines))
 
 
 def fitting_covmat_table(

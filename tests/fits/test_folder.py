@@ -5,12 +5,14 @@ import json
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
 from cards import edit, job_of, small_card
+from n3fit.n3fit_checks_provider import fktable_hasher
 from validphys.fitdata import load_fitinfo
 
 from n3fit_simu.batched import engine
@@ -124,3 +126,10 @@ def test_help_imports_nothing_slow():
     slow = "{'numpy', 'validphys', 'keras'}"
     script = f"import sys, n3fit_simu.cli; print({slow} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_the_list_of_the_tables_md5_sums_is_n3fits(card, prepared, tmp_path):
+    datasets = job_of(card, prepared).coefficients.measurements.datasets
+    fktable_hasher(SimpleNamespace(datasets=datasets), tmp_path)
+    ours, stock = (sorted((own / "md5fk").read_text().splitlines()) for own in (prepared, tmp_path))
+    assert ours == stock and len(ours) > len(datasets)

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-# Stands under the id of an official theory that no other test installs.
-THEORY = 40_001_000
+# Stands under the id of an official theory with fitted charm, which no other test installs.
+THEORY = 40_008_000
 TOP = "ATLAS_TTBAR_13TEV_TOT_X-SEC"  # one point
 DRELL_YAN = "ATLAS_Z0_7TEV_49FB_HIMASS"  # thirteen points
 FLAVOURS = ("sng", "g", "v", "v3", "v8", "t3", "t8", "t15")

@@ -7,6 +7,13 @@ from validphys_simu.check import check_card, require_ready
 from validphys_simu.io.errors import InputError, MissingResource
 
 TOP, DRELL_YAN = "ATLAS_TTBAR_13TEV_TOT_X-SEC", "ATLAS_Z0_7TEV_49FB_HIMASS"
+PARTONS = ("sng", "g", "v", "v3", "v8", "t3", "t8")
+WITHOUT_CHARM = {
+    "fitting": {
+        "fitbasis": "NN31PC",
+        "basis": [{"fl": name, "smallx": [0.5, 1], "largex": [2, 3]} for name in PARTONS],
+    }
+}
 
 
 def row_of(text, dataset):
@@ -57,6 +64,7 @@ def test_problems_and_missing_resources_come_together(card, write, toy_theory):
             "simu_parameters[Y]: no dataset has the operator 'Oeu'",
         ),
         ({"dataset_inputs": [{"dataset": DRELL_YAN}]}, "Add 'simu_fac: BLOCK'"),
+        (WITHOUT_CHARM, "has fitted charm. Use a basis with charm"),
         ({"simu_injection": [{"name": "OtG", "value": 1}]}, "Add 'contamination: BLOCK'"),
         (
             {"simu_injection": [{"name": "OtG", "value": 1}], "closuretest": {"fakedata": True}},

@@ -30,7 +30,10 @@ def check_card(given: CardLike, fetch: bool = False) -> Verdict:
 
     With `fetch`, missing resources are downloaded and the built-in theory is built, as for a fit.
     """
-    place = Place()
+    return _checked(given, fetch, Place())
+
+
+def _checked(given: CardLike, fetch: bool, place: Place) -> Verdict:
     paragraphs = []
     check_data_path(place)
     with place.recording():
@@ -54,6 +57,7 @@ def _check_with_pdfs(card: FitCard, fetch: bool, place: Place) -> list[str]:
     resources.look_up()
     resources.check_data()
     resources.check_legacy_names()
+    resources.check_basis()
     check_host_sections(resources)
     paragraphs += check_factors(card, resources, place)
     return paragraphs
@@ -76,10 +80,10 @@ def _verdict(name: object, paragraphs: list[str], place: Place) -> Verdict:
 def require_ready(given: CardLike) -> str:
     """Fetch what a fit of the card needs, or raise with all that stands in its way."""
     # A first pass refuses a wrong card before any download or computation.
-    text, status = check_card(given)
-    if status != InputError.exit_status:
-        text, status = check_card(given, fetch=True)
-    return Verdict(text, status).required()
+    verdict = _checked(given, False, place := Place())
+    if not place.problems and (place.missing or place.deferred):
+        verdict = check_card(given, fetch=True)
+    return verdict.required()
 
 
 def require_data(card: FitCard) -> StoredData:

@@ -116,6 +116,7 @@ def _terms(
     factors = resources.factors(name, theoryid)
     planned = resources.is_deferred(theoryid) and builtin.contents().get(name)
     if planned and block != CFACTOR_BLOCK and not (factors.simu_table or factors.find_table()):
+        resources.place.deferred.append(name)
         if block not in planned:
             raise InputError(
                 f"{name} has no block '{block}' in the built-in theory. Its blocks are:"

@@ -11,11 +11,13 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from reportengine.checks import CheckError
 from reportengine.configparser import ConfigError
 from reportengine.utils import ChainMap
 from validphys.config import CoreConfig
 from validphys.core import CutsPolicy, TheoryIDSpec
 from validphys.filters import FatalRuleError, RuleProcessingError
+from validphys.pdfbases import check_basis
 
 from validphys_simu import theory as builtin
 from validphys_simu.check.overlaps import check_overlaps
@@ -23,7 +25,7 @@ from validphys_simu.check.table_sources import check_sources
 from validphys_simu.data.catalogue import require_one_meaning
 from validphys_simu.data.dense_tables import require_readable
 from validphys_simu.data.loader import DownloadingLoader, SimuLoader
-from validphys_simu.data.table_files import TableSource, table_source
+from validphys_simu.data.table_files import TableSource
 from validphys_simu.data.theory_specs import BuiltinTheory
 from validphys_simu.io import layout
 from validphys_simu.io.errors import InputError, MissingResource
@@ -79,6 +81,21 @@ class Resources:
                 with (self.place / "dataset_inputs").recording():
                     require_one_meaning(self.loader.commondata_folders, entry)
 
+    def check_basis(self) -> None:
+        """n3fit refuses these too, but only once the fit starts."""
+        name, here = self.card.setting("fitbasis"), self.place / "fitting.fitbasis"
+        theory = self.theories.get(self.theoryid)
+        if not (name and theory) or any(p.startswith("fitting") for p in self.place.problems):
+            return
+        try:
+            basis = check_basis(name, [flavour["fl"] for flavour in self.card.basis])["basis"]
+        except CheckError as error:
+            return here.problem(str(error))
+        is_fitted = bool(theory.get_description()["IC"])
+        if any(map(basis.has_element, ("c", "T15", "cp"))) != is_fitted:
+            kind, fix = ("fitted", "with") if is_fitted else ("perturbative", "without")
+            here.problem(f"{theory} has {kind} charm. Use a basis {fix} charm, or another theory.")
+
     def look_up_pdf(self, given: Any, place: Place, at_q0: bool = True) -> None:
         name = given.get("id") if isinstance(given, dict) else given
         if name is None or name in builtin.SHIPPED_SETS:
@@ -110,6 +127,7 @@ class Resources:
     def _theory(self, theoryid: Any) -> TheoryIDSpec:
         if self.is_deferred(theoryid) and not builtin.is_built(theoryid):
             self.place.note(f"The theory '{theoryid}' will be computed on first use.")
+            self.place.deferred.append(theoryid)
             return BuiltinTheory(theoryid, Path(f"<{theoryid}>"), self.loader.theorydb_folder)
         return self.loader.check_theoryID(theoryid)
 
@@ -139,11 +157,13 @@ class Resources:
         for theoryid, theory in theories.items():
             with self.place.recording():
                 cfac, pineappl = entry.get("cfac"), entry.get("new_commondata", False)
-                source = table_source(self.loader, theory, commondata, cfac, pineappl)
+                source = self.loader.table_source(theory, commondata, cfac, pineappl)
                 self.sources[entry["dataset"], theoryid] = source
                 if self.fetch or not (source.supplied or source.is_builtin):
                     for spec in source.tables()[0]:
                         require_readable(spec)
+                elif not source.is_computed:
+                    self.place.deferred.append(source)
 
     def _apply_cuts(self) -> None:
         spaces = self.card.setting("cuts_intersection_spec")

@@ -15,7 +15,6 @@ from validphys_simu.data.filtering import filter_closure_data, filter_measured_d
 from validphys_simu.data.loader import FolderFit, SimuLoader
 from validphys_simu.data.replay import sampling_settings
 from validphys_simu.data.specs import SimuDataSet
-from validphys_simu.data.table_files import table_source
 from validphys_simu.data.theory_specs import BuiltinTheory
 from validphys_simu.io.errors import InputError, log_once
 from validphys_simu.kfactors import DatasetFactors
@@ -108,7 +107,7 @@ class DataConfigMixin(metaclass=ConfigMetaClass):
         else:
             sm_fixed = None
             pineappl = getattr(dataset_input, "new_commondata", False)
-            source = table_source(self.loader, theoryid, commondata, dataset_input.cfac, pineappl)
+            source = self.loader.table_source(theoryid, commondata, dataset_input.cfac, pineappl)
             tables, operation = source.tables()
         dataset = SimuDataSet(
             name=dataset_input.name,

@@ -1,5 +1,6 @@
 """Writes a fit's `filter` folder: the cuts and the data of each dataset, in the host's format."""
 
+import functools
 import logging
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from validphys.pseudodata import make_level1_data
 from validphys.results import data_index
 
 from validphys_simu.data.specs import kept_points
+from validphys_simu.io.cache import cached
 from validphys_simu.io.commondata_files import as_yaml, uncertainties_file
 from validphys_simu.io.files import written_whole
 
@@ -19,10 +21,16 @@ log = logging.getLogger(__name__)
 
 def filter_measured_data(filter_path: Path, data: DataGroupSpec) -> list[tuple[int, int]]:
     """Write the points that pass the cuts. Returns each dataset's size before and after."""
+
+    def contents(dataset: DataSetSpec) -> list[bytes]:
+        used = _with_values(dataset, dataset.commondata.load().get_cv())
+        return _contents(used.with_cuts(kept_points(dataset)))
+
     sizes = []
     for dataset in data.datasets:
-        used = _with_values(dataset, dataset.commondata.load().get_cv())
-        sizes.append(_write_dataset(filter_path, dataset, used.with_cuts(kept_points(dataset))))
+        inputs = (dataset.commondata.digest, kept_points(dataset))
+        files = cached("filtered", inputs, functools.partial(contents, dataset))
+        sizes.append(_write_dataset(filter_path, dataset, files))
     return sizes
 
 
@@ -45,7 +53,8 @@ def filter_closure_data(
     for dataset, fake_dataset in zip(data.datasets, fake, strict=True):
         values = np.zeros(dataset.commondata.ndata)
         values[kept_points(dataset)] = fake_dataset.get_cv()
-        sizes.append(_write_dataset(filter_path, dataset, _with_values(dataset, values)))
+        files = _contents(_with_values(dataset, values))
+        sizes.append(_write_dataset(filter_path, dataset, files))
     return sizes
 
 
@@ -54,17 +63,21 @@ def _with_values(dataset: DataSetSpec, values: np.ndarray) -> CommonData:
     return dataset.commondata.measured.load().with_central_value(values)
 
 
-def _write_dataset(filter_path: Path, dataset: DataSetSpec, data: CommonData) -> tuple[int, int]:
+def _write_dataset(filter_path: Path, dataset: DataSetSpec, files: list[bytes]) -> tuple[int, int]:
     points = kept_points(dataset)
     data_path, errors_path = generate_path_filtered_data(filter_path.parent, dataset.name)
     with written_whole(data_path.with_name(f"FKMASK_{dataset.name}.dat")) as draft:
         export_mask(draft, points)
-    contents = {data_path: {"data_central": data.get_cv().tolist()}, errors_path: _errors(data)}
-    for path, content in contents.items():
+    for path, content in zip((data_path, errors_path), files, strict=True):
         with written_whole(path) as draft:
-            draft.write_bytes(as_yaml(content))
+            draft.write_bytes(content)
     log.info(f"{len(points)}/{dataset.commondata.ndata} points of {dataset} pass the cuts.")
     return dataset.commondata.ndata, len(points)
+
+
+def _contents(data: CommonData) -> list[bytes]:
+    """The file of the central values, and that of the uncertainties."""
+    return [as_yaml({"data_central": data.get_cv().tolist()}), as_yaml(_errors(data))]
 
 
 def _errors(data: CommonData) -> dict:

@@ -15,7 +15,7 @@ from validphys_simu.data.commondata import CachedCommonData
 from validphys_simu.data.cuts import EvaluatedCuts
 from validphys_simu.data.profile import check_data_path
 from validphys_simu.data.specs import SimuDataSet
-from validphys_simu.data.table_files import Tables, table_source
+from validphys_simu.data.table_files import Tables, TableSource, table_source
 from validphys_simu.data.theory_specs import (
     NNPDF40_THEORY,
     SIMUNET_THEORY,
@@ -62,6 +62,7 @@ class SimuLoader(OpenLoader):
         self.opened_fits: set[Path] = set()
         self._theories: dict[str, TheoryIDSpec] = {}
         self._commondata: dict[tuple, CachedCommonData] = {}
+        self._sources: dict[tuple, TableSource] = {}
         self._cuts: dict[tuple, EvaluatedCuts] = {}
         # The user's `data_path`, to which the host appends its own data.
         *extra, own = self.nnprofile["data_path"]
@@ -157,7 +158,17 @@ class SimuLoader(OpenLoader):
         return self._cuts[key]
 
     def tables(self, theoryid: TheoryIDSpec, commondata: CachedCommonData, cfac: Any) -> Tables:
-        return table_source(self, theoryid, commondata, cfac).tables()
+        return self.table_source(theoryid, commondata, cfac).tables()
+
+    def table_source(
+        self, spec: TheoryIDSpec, commondata: CachedCommonData, cfac: Any, pineappl: Any = False
+    ) -> TableSource:
+        """A card asks for each dataset several times, and each search visits many folders."""
+        # By identity, since a dataset has tables even if its data cannot be read.
+        key = (spec.path, id(commondata), tuple(cfac or ()), bool(pineappl))
+        if key not in self._sources:
+            self._sources[key] = table_source(self, spec, commondata, cfac, pineappl)
+        return self._sources[key]
 
     def check_dataset(self, name: str, **options: Any) -> SimuDataSet:
         spec = super().check_dataset(name, **options)

@@ -59,8 +59,16 @@ class TableSource:
         factors = [path for spec in specs for path in cfactor_files(spec)]
         return (self.supplied.files if self.supplied else tables) + factors
 
+    @property
+    def is_computed(self) -> bool:
+        return all(path.exists() for spec in self.planned[0] for path in table_files(spec))
+
     def tables(self) -> Tables:
         """Compute the files that do not exist yet."""
+        return self._tables
+
+    @functools.cached_property
+    def _tables(self) -> Tables:
         # A dataset with grids still takes its EFT factors from the built-in theory.
         has_factors = isinstance(self.theory, BuiltinTheory) and contents().get(
             self.commondata.name

@@ -24,13 +24,15 @@ def private_folder() -> Path:
     root, user = cache_root(), os.geteuid()
     folder = root / f"user-{user}"
     try:
-        root.mkdir(_OWNER_ONLY, parents=True, exist_ok=True)
+        if not (exists := os.path.lexists(folder)):
+            root.mkdir(_OWNER_ONLY, parents=True, exist_ok=True)
         if _is_writable_by_others(root.stat()):
             raise InputError(
                 f"Other users can write in the cache {root}, and so could make you run their "
                 f"code. {_FIX}, or, if this one is yours, run `chmod go-w {root}`."
             )
-        folder.mkdir(_OWNER_ONLY, exist_ok=True)
+        if not exists:
+            folder.mkdir(_OWNER_ONLY, exist_ok=True)
         status = folder.lstat()
     except OSError as error:
         raise InputError(f"Cannot use {root} as the cache: {error.strerror}. {_FIX}.") from None

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 CARD, CARD_DIGEST, RECORD = "filter.yml", "md5", "simu.json"
+TABLE_DIGESTS = "md5fk"
 FITTED, ACCEPTED, KFACTORS = "nnfit", "postfit", "kfactors"
 BOUNDS, BROADENING, POSTERIOR = "bounds.csv", "broadening.csv", "posterior.csv"
 INDIVIDUAL, SCANS, DATASETS = "individual.csv", "chi2_scans.csv", "chi2_datasets.csv"
@@ -29,7 +30,7 @@ DERIVED = (
 # All that the commands write into a fit's folder, or over it.
 WRITTEN = (
     *(CARD, CARD_DIGEST, RECORD, FITTED, ACCEPTED, KFACTORS, REPORT, *DERIVED[:-1]),
-    *("filter", "input", "md5fk", "tables"),
+    *("filter", "input", TABLE_DIGESTS, "tables"),
 )
 # The fits that a fit may hold inside its folder.
 BLIND, FIXED_PDF = COMPANIONS = ("blind", "fixed_pdf")

@@ -8,7 +8,6 @@ from validphys_simu import theory
 from validphys_simu.check.table_sources import by_origin
 from validphys_simu.data.loader import SimuLoader
 from validphys_simu.data.specs import table_files
-from validphys_simu.data.table_files import table_source
 from validphys_simu.io.digests import digest
 from validphys_simu.io.errors import InputError, SimuError
 from validphys_simu.io.files import written_whole
@@ -24,11 +23,14 @@ _MOST_NAMED = 8
 def take_fingerprint(fit_folder: Path) -> None:
     """Record the inputs of the fit's `filter.yml`, and keep the built-in theory's K-factors."""
     card = read_stored_card(fit_folder)
+    inputs = inputs_of(resources := resources_of(card))
     builtin = {
-        name: {"source": digest(theory.theory_inputs(name)), "tables": _tables_digest(card, name)}
+        name: {
+            "source": digest(theory.theory_inputs(name)),
+            "tables": _tables_digest(resources.loader, card, name),
+        }
         for name in filter(theory.is_builtin, card.theories)
     }
-    inputs = inputs_of(resources := resources_of(card))
     for name in builtin:
         source, kept = theory.theory_folder(name), lookup.kept_folder(fit_folder, name)
         shutil.rmtree(kept, ignore_errors=True)
@@ -85,17 +87,16 @@ def _builtin_tables_changed(card: FitCard, name: str, digests: dict[str, str]) -
     try:
         # The same source may round differently on another processor, and that is no change.
         is_same_source = digests["source"] == digest(theory.theory_inputs(name))
-        return not is_same_source and digests["tables"] != _tables_digest(card, name)
+        return not is_same_source and digests["tables"] != _tables_digest(SimuLoader(), card, name)
     except SimuError:
         return False
 
 
-def _tables_digest(card: FitCard, theoryid: str) -> str:
-    loader, files = SimuLoader(), []
-    spec = loader.check_theoryID(theoryid)
+def _tables_digest(loader: SimuLoader, card: FitCard, theoryid: str) -> str:
+    spec, files = loader.check_theoryID(theoryid), []
     for entry in card.dataset_inputs:
         if not entry.get("use_fixed_predictions"):
             commondata = loader.check_commondata(entry["dataset"], variant=variant_of(entry))
-            tables, _ = table_source(loader, spec, commondata, ()).tables()
+            tables, _ = loader.tables(spec, commondata, entry.get("cfac"))
             files += [path for table in tables for path in table_files(table)]
     return digest(files)

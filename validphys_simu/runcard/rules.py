@@ -20,6 +20,7 @@ class Place:
     problems: list[str] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    deferred: list[object] = field(default_factory=list)  # what only a fit has computed
 
     def __truediv__(self, key: object) -> Place:
         return replace(self, path=f"{self.path}.{key}" if self.path else str(key))

@@ -48,14 +48,12 @@ def find_grids(
     data_path: Sequence[Path], theory: Mapping[str, Any], commondata: CommonDataSpec
 ) -> FoundGrids | None:
     """Return the grids from the first folder that has them all, or None if none has any."""
-    candidates = [
-        FoundGrids(folder, described)
-        for folder in _grid_folders(data_path, theory)
-        for described in _descriptions(folder, commondata)
-    ]
-    for found in candidates:
-        if all(map(Path.is_file, found.files)):
-            return found
+    candidates = []
+    for folder in _grid_folders(data_path, theory):
+        for described in _descriptions(folder, commondata):
+            candidates.append(found := FoundGrids(folder, described))
+            if all(map(Path.is_file, found.files)):
+                return found
     for found in candidates:
         # A denominator may be there for another dataset's sake, so only the first operand counts.
         if any(map(Path.is_file, found.operands[0])):
