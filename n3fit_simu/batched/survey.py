@@ -23,10 +23,18 @@ class Expansion(NamedTuple):
     local: LocalModel
     coordinates: Coordinates
     curved: Predictor  # the rows for which each replica needs slopes of its own
+    spline: np.ndarray  # (flavour, x, knot)
 
     @property
     def rank(self) -> int:
         return len(self.coordinates.of_pdf) + len(self.coordinates.ratios)
+
+
+def by_knots(slopes: np.ndarray, spline: np.ndarray) -> np.ndarray:
+    """Turn slopes (..., flavour·x) into those by the PDF at the knots, (..., flavour·knot)."""
+    n_flavours, n_x, n_knots = spline.shape
+    products = slopes.reshape(-1, n_flavours, n_x).swapaxes(0, 1) @ spline
+    return products.swapaxes(0, 1).reshape(*slopes.shape[:-1], n_flavours * n_knots)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,10 +117,11 @@ class Survey:
         rows = np.eye(len(expansion.curved.operations.order), dtype=slopes.dtype)
         each_row = np.broadcast_to(rows, (len(chi2), *rows.shape))
         curved = Linearisation(expansion.curved, self._pdf)
-        own = curved.pulled_back(each_row, coefficients)[..., local.curved_columns]
+        slopes = np.concatenate([slopes, curved.pulled_back(each_row, coefficients)], axis=1)
         terms = curved.predictions(coefficients)[len(rows) - 2 * len(ratios) :].T
         pdf = local.model.pdf(self.probe.weights).T
-        return Site(pdf, chi2, slopes, curvature, prior, self._constrained.T, own, terms, of_ratios)
+        slopes = by_knots(slopes, expansion.spline)
+        return Site(pdf, chi2, slopes, curvature, prior, self._constrained.T, terms, of_ratios)
 
     def curvature(self, coordinates: Coordinates, chosen: np.ndarray) -> np.ndarray:
         """Return H for some replicas, as (replica, z, side·z)."""

@@ -9,6 +9,7 @@ import keras
 import numpy as np
 from n3fit.backends import MetaModel
 from n3fit.scaler import generate_scaler
+from scipy import linalg
 from validphys.convolution import FK_FLAVOURS
 from validphys.core import DataSetSpec
 from validphys.pdfbases import evolution
@@ -26,6 +27,7 @@ from n3fit_simu.batched.pdf import Sampling
 from n3fit_simu.batched.penalties import PERIOD, Penalties
 from n3fit_simu.batched.predictor import Predictor
 from n3fit_simu.batched.shared import Problem
+from n3fit_simu.batched.spline import Spline
 from n3fit_simu.batched.stopping import Stopping
 from n3fit_simu.batched.survey import Expansion
 from n3fit_simu.fitting import approximations
@@ -75,7 +77,7 @@ class ProblemBuilder:
         sampling, data = self._shared._quick_parts
         quick = self.exact_model._replace(sampling=sampling, data=data)
         trains_coefficients = self.coefficients.are_trained and self.coefficients.priors.free.any()
-        expansion = None if trains_coefficients else self._expansion(quick)
+        expansion = None if trains_coefficients else self._expansion()
         return problem._replace(quick=quick, expansion=expansion)
 
     @cached_property
@@ -111,19 +113,12 @@ class ProblemBuilder:
 
     @cached_property
     def _quick_parts(self) -> tuple[Sampling, Predictor]:
-        sampling, by_theory = self._spline(approximations.QUICK_SPACING), self._of_data()
+        architecture, by_theory = self.architecture, self._of_data()
+        inputs = (architecture.quadrature, self._scaler, architecture.typical_exponents)
+        sampling = Sampling.interpolated(self._x, *inputs, approximations.QUICK_SPACING)
         if not approximations.worth_expanding(by_theory[0]):
             return sampling, self._exact_predictors[0]
         return sampling, self._predictor([self._expanded(*own) for own in enumerate(by_theory)])
-
-    def _spline(self, spacing: float, always: bool = False) -> Sampling:
-        architecture, shared = self.architecture, self._shared
-        inputs = (
-            architecture.quadrature,
-            shared._scaler,
-            architecture.exponent_ranges.mean(axis=2),
-        )
-        return Sampling.interpolated(shared._x, *inputs, spacing, always)
 
     def _expanded(self, theory: int, measured: list[Observable]) -> list[Observable]:
         data = self.measurements
@@ -140,7 +135,7 @@ class ProblemBuilder:
             for dataset, observable, own, near_poles in each
         ]
 
-    def _expansion(self, quick: Model) -> Expansion:
+    def _expansion(self) -> Expansion:
         by_theory, nothing = self._of_penalties(), self._predictor([[]])
         is_curved = [bool(by_theory[1:]) or not o.is_plain or o.is_hadronic for o in by_theory[0]]
         coordinates = self._shared._coordinates
@@ -151,15 +146,17 @@ class ProblemBuilder:
         straight = self._predictor([list(compress(by_theory[0], np.logical_not(is_curved)))])
         by_row = np.repeat(is_curved, [o.n_points for o in by_theory[0]])
         rows = np.argsort(np.argsort(by_row, kind="stable"))
-        stacks = (stack for tables in curved.theories for stack in tables.stacks)
-        columns = np.unique(np.concatenate([stack.columns for stack in stacks]))
-        without_tables = quick._replace(
-            sampling=self._spline(approximations.LOCAL_SPACING, always=True),
-            data=nothing,
-            constrained=nothing,
+        architecture, shared = self.architecture, self._shared
+        spline = Spline.through(shared._x, architecture.quadrature, approximations.LOCAL_SPACING)
+        sampling = Sampling.at_knots(spline, shared._scaler, architecture.typical_exponents)
+        on_grid = spline.on_grid(architecture.leading_exponents)
+        without_tables = self.exact_model._replace(
+            sampling=sampling, data=nothing, constrained=nothing
         )
-        local = LocalModel(without_tables, coordinates.of_pdf, straight, rows, columns)
-        return Expansion(local, coordinates, curved)
+        shapes = linalg.block_diag(*on_grid)
+        matrices = ((coordinates.of_pdf @ shapes).T, straight(shapes)(None).T)
+        local = LocalModel(without_tables, *map(np.ascontiguousarray, matrices), rows)
+        return Expansion(local, coordinates, curved, on_grid)
 
     def _terms_of_ratios(self, measured: list[Observable]) -> list[Observable]:
         """Return the numerators of the ratios that can come near a pole, then the denominators."""
@@ -177,8 +174,13 @@ class ProblemBuilder:
     @cached_property
     def _coordinates(self) -> Coordinates:
         inputs = (self._reference(self._x), self.measurements.whole_split, self.coefficients.origin)
+        tables = [[self._fold_inputs(d) for d in own] for own in self._datasets_by_theory]
         # The network plays no part, so the model of any trial serves.
-        return visible_coordinates(self.of_replica(1).exact_model, self._x, *inputs)
+        return cached(
+            "coordinates",
+            (tables, self.measurements.chi2, self.coefficients.theories.table_parameters, inputs),
+            lambda: visible_coordinates(self.of_replica(1).exact_model, self._x, *inputs),
+        )
 
     def _reference(self, x: np.ndarray) -> np.ndarray:
         """The t0 PDF, (flavour, x)."""
@@ -225,12 +227,13 @@ class ProblemBuilder:
     @cached_property
     def _observables(self) -> list[list[Observable]]:
         """For each theory: the datasets, then the penalty sets."""
+        return [list(map(self._observable, own)) for own in self._datasets_by_theory]
+
+    @cached_property
+    def _datasets_by_theory(self) -> list[list[DataSetSpec]]:
         theories = self.coefficients.theories
         datasets = [*self.measurements.datasets, *self.positivity, *self.integrability]
-        return [
-            [self._observable(dataset) for dataset in theories.datasets(datasets, theory)]
-            for theory in range(len(theories.specs))
-        ]
+        return [theories.datasets(datasets, theory) for theory in range(len(theories.specs))]
 
     def _observable(self, dataset: DataSetSpec) -> Observable:
         to_fk, dtype = self.architecture.to_fk, keras.config.floatx()

@@ -15,7 +15,8 @@ from n3fit.msr import gen_integration_input
 from validphys.pdfbases import fitbasis_to_NN31IC
 
 from n3fit_simu.batched.network import Network
-from n3fit_simu.batched.pdf import Basis, Quadrature
+from n3fit_simu.batched.pdf import Basis
+from n3fit_simu.batched.spline import Quadrature
 from n3fit_simu.model.measurements import replica_seeds
 from n3fit_simu.model.weights import WeightFiles
 from validphys_simu.io.errors import InputError
@@ -85,6 +86,17 @@ class Architecture:
             [[f["smallx"], [0, 0] if self.scales_features else f["largex"]] for f in self.flavours],
             dtype=float,
         )
+
+    @property
+    def typical_exponents(self) -> np.ndarray:
+        """(fitted flavour, α or β)."""
+        return self.exponent_ranges.mean(axis=2)
+
+    @property
+    def leading_exponents(self) -> np.ndarray:
+        """(flavour of `basis`, α or β): those of its parts that are the largest at each end."""
+        parts = [self.typical_exponents[row != 0] for row in self.basis.rotation]
+        return np.array([[own[:, 0].max(), own[:, 1].min()] for own in parts])
 
     @cached_property
     def trained_exponents(self) -> np.ndarray:
