@@ -17,7 +17,8 @@ from n3fit_simu.batched.shared import Problem
 from n3fit_simu.batched.training import State
 from n3fit_simu.batched.trees import merged, select
 
-_WORTH_FUSING = 5000  # epochs
+# Compiling with XLA pays from this many replica-steps. A step's fixed cost is that of ten replicas.
+_WORTH_FUSING, _FIXED_COST = 50_000, 10
 
 
 class Device:
@@ -25,7 +26,7 @@ class Device:
 
     def __init__(self, problem: Problem):
         self._problem = problem
-        self._loops: dict[Level, Callable] = {}
+        self._loops: dict[tuple[Level, bool], Callable] = {}
         self._lock = threading.Lock()
 
     def advanced(
@@ -39,10 +40,12 @@ class Device:
         """Train some replicas for one period. The whole `batch` is already on the device."""
         # The step that validates an epoch is the one after it.
         count = np.int32(min(PERIOD, self._problem.stopping.epochs + 1 - state.point.step.min()))
-        size = backend.batch_size(len(chosen), len(batch.data), self._is_light(level))
+        is_light = self._is_light(level, len(batch.data))
+        size = backend.batch_size(len(chosen), len(batch.data), is_light)
+        loop = self._loop(level, is_light)
         for group in np.split(np.arange(len(chosen)), range(size, len(chosen), size)):
             inputs = (*select((chosen, given, state), np.resize(group, size)), count)
-            after = self._loop(level)(batch, *backend.to_device(inputs, self._problem.dtype))
+            after = loop(batch, *backend.to_device(inputs, self._problem.dtype))
             state = merged(state, select(after, group - group[0]), group)
         return state
 
@@ -61,19 +64,17 @@ class Device:
 
         return backend.compiled(terms, self._problem.exact, self._problem.dtype)
 
-    def _is_light(self, level: Level) -> bool:
+    def _is_light(self, level: Level, n_replicas: int) -> bool:
         """Tell whether a level's steps are so small, and so many, that XLA should fuse them."""
-        return level == Level.LOCAL and self._problem.stopping.epochs >= _WORTH_FUSING
+        steps = self._problem.stopping.epochs * (n_replicas + _FIXED_COST)
+        return level == Level.LOCAL and steps >= _WORTH_FUSING
 
-    def _loop(self, level: Level) -> Callable:
+    def _loop(self, level: Level, is_light: bool) -> Callable:
         # Most fits never train on the exact model, whose tables then stay off the device.
         with self._lock:
-            if level not in self._loops:
+            if (key := (level, is_light)) not in self._loops:
                 exact, quick, expansion, optimiser, stopping, dtype, _ = self._problem
                 model = (expansion and expansion.local, quick, exact)[level]
-                shared, is_light = (
-                    (model, optimiser, stopping, int(exact.validated)),
-                    self._is_light(level),
-                )
-                self._loops[level] = backend.compiled(training.advance, shared, dtype, is_light)
-            return self._loops[level]
+                shared = (model, optimiser, stopping, int(exact.validated))
+                self._loops[key] = backend.compiled(training.advance, shared, dtype, is_light)
+            return self._loops[key]
