@@ -33,18 +33,19 @@ class Device:
         self,
         level: Level,
         state: State,
+        first_step: np.ndarray,
         given: Adjustments | Site,
         batch: Replicas,
         chosen: np.ndarray,
     ) -> State:
-        """Train some replicas for one period. The whole `batch` is already on the device."""
+        """Train some replicas for a hundred steps. The whole `batch` is already on the device."""
         # The step that validates an epoch is the one after it.
         count = np.int32(min(PERIOD, self._problem.stopping.epochs + 1 - state.point.step.min()))
         is_light = self._is_light(level, len(batch.data))
         size = backend.batch_size(len(chosen), len(batch.data), is_light)
         loop = self._loop(level, is_light)
         for group in np.split(np.arange(len(chosen)), range(size, len(chosen), size)):
-            inputs = (*select((chosen, given, state), np.resize(group, size)), count)
+            inputs = (*select((chosen, given, state, first_step), np.resize(group, size)), count)
             after = loop(batch, *backend.to_device(inputs, self._problem.dtype))
             state = merged(state, select(after, group - group[0]), group)
         return state
@@ -74,7 +75,7 @@ class Device:
         with self._lock:
             if (key := (level, is_light)) not in self._loops:
                 exact, quick, expansion, optimiser, stopping, dtype, _ = self._problem
-                model = (expansion and expansion.local, quick, exact)[level]
+                model = (expansion and expansion.local, quick, exact)[level - Level.LOCAL]
                 shared = (model, optimiser, stopping, int(exact.validated))
                 self._loops[key] = backend.compiled(training.advance, shared, dtype, is_light)
             return self._loops[key]

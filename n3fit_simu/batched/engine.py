@@ -1,4 +1,4 @@
-"""Fits a batch of replicas, in periods of a hundred steps on the quickest model that suits each."""
+"""Fits a batch of replicas, period by period, on the quickest model that suits each."""
 
 import functools
 import time
@@ -11,13 +11,14 @@ from n3fit_simu.batched import backend
 from n3fit_simu.batched.checkpoints import load_checkpoint, save_checkpoint
 from n3fit_simu.batched.device import Device
 from n3fit_simu.batched.local import Site
-from n3fit_simu.batched.model import Adjustments, Replicas
+from n3fit_simu.batched.model import Adjustments, Losses, Replicas
 from n3fit_simu.batched.penalties import PERIOD
-from n3fit_simu.batched.progress import Level, Progress
+from n3fit_simu.batched.progress import LONG_PERIOD, Level, Progress
 from n3fit_simu.batched.review import reviewed
 from n3fit_simu.batched.shared import Problem
 from n3fit_simu.batched.stopping import NEVER
 from n3fit_simu.batched.survey import Survey
+from n3fit_simu.batched.tracking import SEARCHES
 from n3fit_simu.batched.training import State
 from n3fit_simu.batched.trees import merged, select
 
@@ -75,28 +76,36 @@ class Engine:
         """Review the latest period of the replicas at these places in the batch, and train on."""
         problem, repeats = self.problem, np.zeros(len(places), bool)
         terms = functools.partial(self._device.terms, len(batch.data))
-        inputs = (progress.state.probe, replicas, terms if self._is_accelerated else None)
+        searches = np.isin(progress.state.point.step, SEARCHES)
+        inputs = (progress.state.probe, replicas, searches, terms if self._is_accelerated else None)
         survey = Survey(problem.exact, problem.tracker, *inputs)
         if not progress.is_checked.all():
             progress, repeats = reviewed(problem, progress, survey.losses, replicas.n_points)
-        before = state = progress.state
+        before = progress.state
         start = before.point.weights.copy()
         if problem.tracker:
             # The last weights of a replica are the changes of its coefficients since the start.
             start[:, problem.exact.network.n_weights :] = survey.solution[0] - replicas.starts
-        solved = before._replace(point=before.point._replace(weights=start))
         # The survey is not of the point to which a repeating replica went back, so that one waits.
         trains = ~repeats & (before.best.stop_epoch == NEVER)
         is_slow = trains & (progress.level > Level.LOCAL)
         if is_slow.sum() < min(_WORTH_A_PASS, (trains & ~is_slow).sum()):
             trains &= ~is_slow
-        for level in Level:
-            if len(chosen := np.flatnonzero(trains & (progress.level == level))):
-                own = (select(solved, chosen), self._inputs(level, progress, survey, chosen))
-                after = self._device.advanced(level, *own, batch, places[chosen])
+        start = np.where(trains[:, None], start, before.point.weights)
+        state = before._replace(point=before.point._replace(weights=start))
+        models = np.maximum(progress.level, Level.LOCAL)
+        for level in map(Level, np.unique(models[trains])):
+            chosen = np.flatnonzero(trains & (models == level))
+            given = self._inputs(level, progress, survey, chosen)
+            while len(chosen):
+                own, first_step = select((state, before.point.step), chosen)
+                after = self._device.advanced(level, own, first_step, given, batch, places[chosen])
                 state = merged(state, after, chosen)
-                progress.periods[chosen, level] += 1
-        self._log(progress, before.point.step, state, trains)
+                self._log(progress, chosen, own.point.step, after.losses)
+                goes_on = (progress.level[chosen] == Level.LONG) & (after.best.stop_epoch == NEVER)
+                chosen, given = select(
+                    (chosen, given), goes_on & (after.point.step % LONG_PERIOD > 0)
+                )
         return progress._replace(
             state=state, before=before, is_checked=~trains | (not problem.quick)
         )
@@ -116,9 +125,11 @@ class Engine:
         return Adjustments(offsets, select(survey.solution[1], chosen))
 
     def _log(
-        self, progress: Progress, steps: np.ndarray, state: State, trained: np.ndarray
+        self, progress: Progress, chosen: np.ndarray, steps: np.ndarray, losses: Losses
     ) -> None:
-        logged = trained & ((steps > 0) | (self.problem.stopping.epochs < PERIOD))
+        """Record the hundred epochs that some replicas have trained from these steps."""
+        progress.periods[chosen, progress.level[chosen]] += 1
+        logged = (steps > 0) | (self.problem.stopping.epochs < PERIOD)
         periods = np.maximum(steps[logged] // PERIOD - 1, 0)
-        for column, latest in zip(progress.history, state.losses, strict=True):
-            column[logged, periods] = latest[logged]
+        for column, latest in zip(progress.history, losses, strict=True):
+            column[chosen[logged], periods] = latest[logged]

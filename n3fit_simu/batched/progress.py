@@ -10,13 +10,16 @@ from n3fit_simu.batched.penalties import PERIOD
 from n3fit_simu.batched.stopping import NEVER
 from n3fit_simu.batched.training import State
 
+LONG_PERIOD = 4 * PERIOD
+
 
 class Level(IntEnum):
     """The models on which a period can train, the quickest first."""
 
-    LOCAL = 0
-    QUICK = 1
-    EXACT = 2
+    LONG = 0  # the local model, up to the next multiple of LONG_PERIOD
+    LOCAL = 1
+    QUICK = 2
+    EXACT = 3
 
 
 class Progress(NamedTuple):
@@ -27,7 +30,7 @@ class Progress(NamedTuple):
     is_checked: np.ndarray  # whether the exact model has confirmed that period
     level: np.ndarray  # on which it trained
     curvature: np.ndarray  # of the local model; NaN if it must be computed again
-    periods: np.ndarray  # (replica, level): how many were trained, discarded ones included
+    periods: np.ndarray  # (replica, level): hundreds of epochs, discarded ones included
     history: Losses  # (replica, period, ...); NaN where not reached
 
     @classmethod

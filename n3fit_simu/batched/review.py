@@ -16,7 +16,8 @@ from n3fit_simu.batched.trees import merged, select
 # The total χ² of either side, which one step changes by about 30, may be off by this much, and by
 # this part of its change since the period before.
 _TOLERANCE, _OF_CHANGE = 3.0, 0.2
-_STALE_CURVATURE = 0.2  # the part of that beyond which the curvature is computed again
+# The parts of that below which the next period is long, and beyond which it needs a new curvature.
+_CALM, _STALE_CURVATURE = 0.15, 0.4
 _SETTLING_EPOCHS = 1000
 # The factors by which a period may raise the χ² of a replica far from the data, and of another.
 _SETBACK, _BOUNCE = 1.3, 1.05
@@ -35,7 +36,8 @@ def reviewed(
     probe = state.probe._replace(chi2=exact.chi2.astype(state.probe.chi2.dtype))
     state = state._replace(best=_judged_again(problem, progress, exact), probe=probe)
     state = merged(state, select(before, repeats), repeats)
-    quickest = Level.LOCAL if problem.expansion else Level.QUICK
+    local = np.where((level <= Level.LOCAL) & (error < _CALM), Level.LONG, Level.LOCAL)
+    quickest = local if problem.expansion else Level.QUICK
     level = np.select([repeats, is_checked], [level + 1, level], quickest)
     return progress._replace(state=state, level=level, curvature=curvature), repeats
 
@@ -57,7 +59,7 @@ def _is_on_its_way(problem: Problem, progress: Progress, exact: Losses) -> np.nd
     # Later on, those that are far are trapped behind the pole of a ratio, where no expansion holds.
     is_far = earlier > min(SETTLED_CHI2, problem.stopping.threshold_chi2)
     holds = exact.chi2[:, 0] < np.where(is_far, _SETBACK, 1) * earlier
-    is_local = progress.level == Level.LOCAL
+    is_local = progress.level <= Level.LOCAL
     is_tolerated = np.where(is_local, holds, np.isfinite(exact.training))
     # The exact tables would cost a straggler that the local model has failed many times as much.
     is_spared = ~is_local & (problem.expansion is not None) & (exact.chi2[:, 0] < _BOUNCE * earlier)

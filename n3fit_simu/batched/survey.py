@@ -45,6 +45,7 @@ class Survey:
     tracker: Tracker | None
     probe: Probe
     replicas: Replicas
+    searches: np.ndarray | bool = False  # whether each seeks the coefficients' global minimum
     # From weights to each theory's terms, on an accelerator. Only `solution` is needed there.
     terms_on_device: Callable[[np.ndarray], list] | None = None
 
@@ -66,7 +67,8 @@ class Survey:
             sm = self.exact.data.finished(self.terms_on_device(self.probe.weights).__getitem__, np)
         else:
             sm = self._tables.predictions
-        return self.tracker(sm, near, self.probe, self.replicas)
+        searches = np.broadcast_to(self.searches, len(near))
+        return self.tracker(sm, near, self.probe, self.replicas, searches)
 
     @cached_property
     def _factors(self) -> np.ndarray:

@@ -6,14 +6,13 @@ import numpy as np
 
 from n3fit_simu.batched import backend
 from n3fit_simu.batched.model import Replicas
-from n3fit_simu.batched.penalties import PERIOD
 from n3fit_simu.batched.predictor import AtCoefficients
 from n3fit_simu.batched.response import Response
 from n3fit_simu.batched.solver import Linearised, Solver
 from n3fit_simu.batched.training import Probe
 
-# The periods that start with a search for the global minimum. Newton's method follows it between.
-_SEARCHES = (0, 16, 64, 256)
+# The epochs that start with a search for the global minimum. Newton's method follows it between.
+SEARCHES = (0, 1600, 6400, 25600)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +23,12 @@ class Tracker:
     at_t0: Linearised
 
     def __call__(
-        self, sm: AtCoefficients, near: np.ndarray, probe: Probe, replicas: Replicas
+        self,
+        sm: AtCoefficients,
+        near: np.ndarray,
+        probe: Probe,
+        replicas: Replicas,
+        searches: np.ndarray,
     ) -> tuple[np.ndarray, Response]:
         """Return the best coefficients for the PDFs of `probe`, and how they follow the PDFs."""
         near, settled = near.astype(float), probe.is_settled
@@ -36,6 +40,5 @@ class Tracker:
             )
         )
         inputs = (replicas.data, replicas.split, replicas.prior_centres)
-        searches = np.isin(probe.step // PERIOD, _SEARCHES)
         found = self.solver.follow(predictions, near, *inputs, searches)
         return backend.in_precision(found, probe.weights.dtype)

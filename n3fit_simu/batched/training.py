@@ -56,12 +56,16 @@ def advance(
     chosen: Any,
     given: Adjustments | Site,
     state: State,
+    first_step: Any,
     count: Any,
 ) -> State:
-    """Take `count` steps with the `chosen` replicas. The shared number is the watched side."""
+    """Take `count` steps with the `chosen` replicas, in a period that began at `first_step`.
+
+    The shared number is the watched side.
+    """
     model: Any
     model, optimiser, stopping, side = shared
-    ops, first_step = keras.ops, state.point.step
+    ops = keras.ops
     replicas = keras.tree.map_structure(lambda array: ops.take(array, chosen, axis=0), everyone)
 
     def one_step(state: State) -> State:

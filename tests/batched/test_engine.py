@@ -68,7 +68,8 @@ def surveyed(problem, inputs, weights):
 def test_the_stopping_rule_sees_the_exact_loss_of_the_best_epoch(problem, inputs, fitted):
     best = fitted.state.best
     assert np.all(best.epoch != NEVER)
-    assert np.any(fitted.periods[:, Level.LOCAL] > 2 * fitted.periods[:, Level.QUICK])
+    assert np.any(fitted.periods[:, : Level.QUICK].sum(axis=1) > 2 * fitted.periods[:, Level.QUICK])
+    assert fitted.periods[:, Level.LONG].any()
     exact = surveyed(problem, inputs, best.weights).losses
     np.testing.assert_allclose(best.loss, exact.watched, rtol=0, atol=0.1)
 
