@@ -6,10 +6,11 @@ import pytest
 from data import toys
 from hypothesis import given
 from hypothesis import strategies as st
+from validphys.core import MCStats
 from validphys.gridvalues import central_grid_values, grid_values
 
 from validphys_simu.io.errors import InputError
-from validphys_simu.lhapdf.sets import FolderPDF, NeoMember
+from validphys_simu.lhapdf.sets import FolderPDF, NeoMember, ReplicaStats
 from validphys_simu.theory.reference_pdf import t0_folder
 
 
@@ -126,3 +127,10 @@ def test_a_real_set_returns_its_stored_values_at_the_knots(shared_data):
     # The last Q knot belongs to the next block too.
     values = grid_values(real, pids.astype(int), xs, qs[:-1])[0]
     np.testing.assert_allclose(values, stored[..., :-1], rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize("value", [1.0, np.nan])
+def test_the_band_of_replicas_is_nnpdfs(value):
+    members = np.random.default_rng(0).normal(size=(30, 2, 4))
+    members[3, 0, 0] = value
+    np.testing.assert_allclose(ReplicaStats(members).errorbar68(), MCStats(members).errorbar68())

@@ -80,3 +80,11 @@ def test_luminosity_ratios_are_to_the_reference(api, joint, narrow):
     first, second = figure.axes[0].lines
     np.testing.assert_allclose(first.get_ydata(), (sizes[0] / sizes[1]) ** 2, rtol=1e-7)
     np.testing.assert_allclose(second.get_ydata(), 1)
+
+
+def test_luminosity_uncertainties_are_nnpdfs(api, joint, narrow):
+    keys = {"pdfs": [str(joint.folder), str(narrow.folder)], "normalize_to": 2, **MASSES}
+    (ours,) = api.plot_lumi_panels(lumi_channels=["gg"], uncertainties=True, **keys)
+    stock = api.plot_lumi1d_uncertainties(lumi_channel="gg", **keys)
+    for found, expected in zip(ours.axes[0].lines, stock.axes[0].lines, strict=True):
+        np.testing.assert_allclose(found.get_ydata(), expected.get_ydata())

@@ -20,7 +20,12 @@ WIDEST_RATIO = (0.5, 1.5)
 
 
 def _draw_sets(
-    ax: Axes, x: np.ndarray, pdfs: Sequence[PDF], sets: Sequence[Stats], normalize_to: int | None
+    ax: Axes,
+    x: np.ndarray,
+    pdfs: Sequence[PDF],
+    sets: Sequence[Stats],
+    normalize_to: int | None,
+    spread_only: bool = False,
 ) -> None:
     """Central values and 68% bands, from each set's (member, x)."""
     unit = np.ones(len(x))
@@ -29,17 +34,19 @@ def _draw_sets(
         unit = np.where(reference == 0, np.nan, reference)
     for place, (pdf, stats) in enumerate(zip(pdfs, sets, strict=True)):
         style, label = drawing.nth_style(place), figure_label(pdf.label)
-        central = stats.central_value() / unit
-        if len(stats.error_members()) > 1:
+        central = (stats.std_error() if spread_only else stats.central_value()) / unit
+        if len(stats.error_members()) > 1 and not spread_only:
             band = np.divide(stats.errorbar68(), unit)
             drawing.draw_band(ax, x, central, band, style, f"{label} (68% CL)")
         else:
             ax.plot(x, central, color=style.color, linestyle=style.dashes, label=label)
     if normalize_to is not None:
         low, high = ax.get_ylim()
-        ax.set_ylim(max(low, WIDEST_RATIO[0]), min(high, WIDEST_RATIO[1]))
+        lowest, highest = (0, 1) if spread_only else WIDEST_RATIO
+        ax.set_ylim(max(low, lowest), min(high, highest))
         name = figure_label(pdfs[normalize_to].label) if len(pdfs) > 1 else "the central value"
-        ax.set_ylabel("Ratio to" + ("\n" if len(name) > 20 else " ") + name)
+        words = "Uncertainty over" if spread_only else "Ratio to"
+        ax.set_ylabel(words + ("\n" if len(name) > 20 else " ") + name)
 
 
 @figure
@@ -74,8 +81,12 @@ def plot_lumi_panels(
     normalize_to: int | str | None = None,
     y_cut: Number | None = None,
     scale: str = "log",
+    uncertainties: bool = False,
 ) -> Iterator:
-    """Luminosities with 68% bands, one panel for each of `lumi_channels` that is not zero."""
+    """Luminosities with 68% bands, one panel for each of `lumi_channels` that is not zero.
+
+    With `uncertainties`, the panels show the standard deviations alone.
+    """
     cut = "" if y_cut is None else f", $|y|$ < {y_cut:g}"
     panels = [
         (channel, grids)
@@ -89,7 +100,7 @@ def plot_lumi_panels(
         energy = rf"$\sqrt{{s}}$ = {sqrts / 1000:g} TeV"
         ax.set_title(f"${LUMI_CHANNELS[channel]}$ luminosity, {energy}{cut}", fontsize=12)
         sets = [grid.grid_values for grid in grids]
-        _draw_sets(ax, grids[0].m, pdfs, sets, normalize_to)  # type: ignore[arg-type]
+        _draw_sets(ax, grids[0].m, pdfs, sets, normalize_to, uncertainties)  # type: ignore[arg-type]
         drawing.x_axis(ax, grids[0].m, scale)
         if normalize_to is None:
             ax.set_yscale("log")

@@ -80,7 +80,9 @@ def read_blocks(path: Path) -> tuple[dict[str, Any], list[Block]]:
         for place, block in enumerate(blocks):
             shape = (*block.values.shape, len(block.pids))
             values = np.loadtxt(block.values.ravel().tolist()).reshape(shape)
-            blocks[place] = block._replace(values=values.transpose(2, 0, 1).copy())
+            # Each Q lies together in memory, since a point needs only four of them.
+            by_q = values.transpose(1, 2, 0).copy()
+            blocks[place] = block._replace(values=by_q.transpose(1, 2, 0))
     return header, blocks
 
 
@@ -113,9 +115,9 @@ def interpolate(blocks: list[Block], pids: list[int], x: np.ndarray, q: np.ndarr
         in_q = _weights(block.q.tobytes(), q[own].tobytes(), False)
         rows = [row for row, pid in enumerate(pids) if (pid or _GLUON) in block.pids]
         stored = [block.pids.index(pids[row] or _GLUON) for row in rows]
-        at_q = block.values.reshape(-1, len(block.q)) @ in_q.T
-        at_q = at_q.reshape(len(block.pids), len(block.x), len(own))[stored]
-        result[np.array(rows, int)[:, None], :, own] = (in_x @ at_q).swapaxes(1, 2)
+        near = np.flatnonzero(in_q.any(axis=0))
+        at_q = np.tensordot(in_q[:, near], block.values.transpose(2, 0, 1)[near], 1)[:, stored]
+        result[np.array(rows, int), :, own[:, None]] = at_q @ in_x.T
     return result
 
 

@@ -15,7 +15,7 @@ import numpy as np
 import orjson
 from nnpdf_data.utils import quick_yaml_load, yaml_safe
 from ruamel.yaml import YAMLError
-from validphys.core import PDF, STAT_TYPES
+from validphys.core import PDF, STAT_TYPES, MCStats
 from validphys.lhapdf_compatibility import USING_LHAPDF, lhapdf
 
 from validphys_simu.io.cache import cached_folder
@@ -41,6 +41,14 @@ _SAME_SCALE_WITHIN = 1e-4
 # neopdf needs four knots each way, and some grid even to give αs.
 _KNOTS = np.array([0.25, 0.5, 0.75, 1.0])
 _BLANK_BLOCK = lhagrid.Block(_KNOTS, _KNOTS, [21], np.full((len(_KNOTS), len(_KNOTS)), "0"))
+
+
+class ReplicaStats(MCStats):
+    def errorbar68(self) -> tuple:
+        """nnpdf's band. Its way of skipping NaNs takes the points one by one, even without any."""
+        if np.isnan(members := self.error_members()).any():
+            return super().errorbar68()
+        return tuple(np.percentile(members, [15.87, 84.13], axis=0))
 
 
 class FolderPDF(PDF):
@@ -79,6 +87,10 @@ class FolderPDF(PDF):
                 f"{', '.join(STAT_TYPES)}, with '+NAME' for each pair of further members."
             )
         return own
+
+    @property
+    def stats_class(self) -> Any:
+        return ReplicaStats if self.error_type == "replicas" else super().stats_class
 
     @property
     def error_conf_level(self) -> float | None:

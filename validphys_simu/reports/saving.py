@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 from matplotlib import rcParams
+from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.mathtext import MathTextParser
 from matplotlib.ticker import FixedFormatter, FixedLocator
 from reportengine import figure
 from reportengine.resourcebuilder import ResourceBuilder
@@ -47,6 +49,23 @@ def _settle_ticks(axis: Axis) -> None:
         axis.set_tick_params("minor", label1On=False, label2On=False)
 
 
+def _settle_label(ax: Axes, axis: Axis) -> None:
+    """Keep a label where it was just put. matplotlib would measure the ticks again for it."""
+    place = axis.label.get_transform().transform(axis.label.get_position())
+    axis.set_label_coords(*ax.transAxes.inverted().transform(place))
+
+
+class _Canvas(FigureCanvasAgg):
+    """Its renderers share one parser, and so its cache of formulas."""
+
+    _formulas = MathTextParser("path")
+
+    def get_renderer(self) -> Any:
+        renderer = super().get_renderer()
+        renderer.mathtext_parser = self._formulas
+        return renderer
+
+
 class _Measured:
     """A figure whose outline is found once, where matplotlib would draw it again for each file."""
 
@@ -57,8 +76,11 @@ class _Measured:
             for ax in drawn.axes:
                 _settle_ticks(ax.xaxis)
                 _settle_ticks(ax.yaxis)
-            outline = drawn.get_tightbbox(FigureCanvasAgg(drawn).get_renderer())
+            outline = drawn.get_tightbbox(_Canvas(drawn).get_renderer())
             self._outline = outline.padded(rcParams["savefig.pad_inches"])
+            for ax in drawn.axes:
+                _settle_label(ax, ax.xaxis)
+                _settle_label(ax, ax.yaxis)
 
     def savefig(self, path: str, bbox_inches: str) -> None:
         self._figure.savefig(path, bbox_inches=self._outline)

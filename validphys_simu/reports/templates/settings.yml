@@ -9,6 +9,7 @@ use_weights_in_covmat: false
 large_x: {xmin: 1.0e-3, xmax: 0.7, npoints: 80}
 all_x: {xmin: 1.0e-4, xmax: 0.8, npoints: 100}
 low_scale: {Q: 1.7, basis: flavour}
+spread: {uncertainties: true}
 
 collider:
   sqrts: 13600
