@@ -16,7 +16,12 @@ def write_matrix(path: Path, header: str, labels: Iterable[str], rows: np.ndarra
     with path.open("wb") as stream:
         stream.write(header.encode())
         for label, row in zip(labels, rows, strict=True):
-            stream.write(b"%s\t%s\n" % (label.encode(), numbers(row).replace(b",", b"\t")))
+            # Most of a covariance is zero.
+            filled = row != 0
+            before, after = int(filled.argmax()), int(filled[::-1].argmax())
+            cells = numbers(row[before : len(row) - after]).replace(b",", b"\t")
+            line = (label.encode(), b"\t0.0" * before, cells, b"\t0.0" * after)
+            stream.write(b"%s%s\t%s%s\n" % line)
 
 
 def write_column(path: Path, header: str, labels: np.ndarray, values: np.ndarray) -> None:

@@ -134,6 +134,7 @@ def test_a_replicas_inputs_do_not_depend_on_its_batch(builder, inputs):
         np.testing.assert_allclose(own[0], shared[2], rtol=1e-12)
 
 
+@pytest.mark.slow
 def test_jax_trains_a_saved_problem_alike_without_the_host(problem, inputs, fitted, tmp_path):
     short = briefly(problem)
     saved.save_problem(tmp_path / saved.PROBLEM_FILE, short)
