@@ -222,8 +222,8 @@ def _posterior_bounds(
 ) -> Iterator[tuple[int, pd.DataFrame]]:
     if not passing:
         return
-    is_frozen = fit.card.fixed_pdf_fit
-    members = {k: own.members(marginal, level1[k], is_frozen) for k, own in passing.items()}
+    how = (marginal.directions, fit.card.fixed_pdf_fit)
+    members = {k: marginal.members(own.predictions(*how), level1[k]) for k, own in passing.items()}
     deviations = scaled_deviations(list(members.values()))
     for closure, own in members.items():
         found = marginal.posterior(own, deviations)

@@ -46,14 +46,11 @@ def of_stored(stored: StoredData) -> FittedPoints:
 def of_job(job: Job) -> FittedPoints:
     """The PDFs are those that the posterior takes, or the InputError says why there are none."""
     # A fit without PDFs does without these slow imports.
-    from n3fit_simu.commands.sampling import require_source
+    from n3fit_simu.commands.sampling import predictions_of, require_source
     from n3fit_simu.model.marginal import scaled_deviations
-    from validphys_simu.data.loader import SimuLoader
 
     coefficients, measured = job.coefficients, job.coefficients.measurements
-    pdf = SimuLoader().check_pdf(require_source(job))
-    predictions = coefficients.theories.predictions(measured.datasets, pdf)
-    members = predictions(np.zeros((1, len(coefficients))))[1:]
+    _, members = predictions_of(job, require_source(job))
     sm = members.mean(axis=0)
     sources = [(own.factors(job.folder), own.entry["simu_fac"]) for own in measured.datasets]
 

@@ -132,12 +132,18 @@ def require_source(job: Job) -> Path:
     return source
 
 
-def marginal_of(job: Job, source: Path) -> tuple[Marginal, np.ndarray]:
-    """Return the likelihood of a delivered job, and its members from the PDFs of `source`."""
+def predictions_of(job: Job, source: Path) -> tuple[Marginal, np.ndarray]:
+    """Return the likelihood of a delivered job, and the SM predictions of the PDFs in `source`."""
     is_blinded = source != job.folder or "host" in read_record(source).get("engines", ())
-    measured, replicas = job.coefficients.measurements, centring_of(job, source)
-    marginal = Marginal(measured, job.coefficients.priors, is_blinded)
-    return marginal, replicas.members(marginal, measured.central, job.card.fixed_pdf_fit)
+    marginal = Marginal(job.coefficients.measurements, job.coefficients.priors, is_blinded)
+    replicas = centring_of(job, source)
+    return marginal, replicas.predictions(marginal.directions, job.card.fixed_pdf_fit)
+
+
+def marginal_of(job: Job, source: Path) -> tuple[Marginal, np.ndarray]:
+    """Return the same likelihood with its members."""
+    marginal, sm = predictions_of(job, source)
+    return marginal, marginal.members(sm, marginal.measurements.central)
 
 
 def add_posterior(job: Job, n_replicas: int, max_steps: int = MAX_STEPS) -> list[str]:

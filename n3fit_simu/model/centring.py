@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from n3fit_simu.model.coefficients import Coefficients
-from n3fit_simu.model.marginal import Marginal
 from validphys_simu.inference.calculus import Calculus
 from validphys_simu.inference.metric import principal_axes
 
@@ -38,11 +37,10 @@ class Centring:
     data: np.ndarray  # (point,): the mean of their pseudodata
     deviations: np.ndarray  # (any, point), whose products sum to the covariance of `sm`
 
-    def members(self, marginal: Marginal, central: np.ndarray, is_frozen: bool) -> np.ndarray:
-        """Return the PDFs of the posterior, centred on all but what the coefficients can change."""
-        flat = np.zeros(len(marginal.directions))
-        offset = 0 if is_frozen else self._step(marginal.directions, flat, flat).offset
-        return marginal.members(self.sm + offset, central)
+    def predictions(self, hidden: np.ndarray, is_frozen: bool) -> np.ndarray:
+        """Return `sm` for a posterior. Changes along `hidden` (direction, point) have no say."""
+        flat = np.zeros(len(hidden))
+        return self.sm if is_frozen else self.sm + self._step(hidden, flat, flat).offset
 
     def shift(self) -> np.ndarray:
         """Return what the offset adds to linear coefficients, as (parameter,)."""

@@ -81,7 +81,8 @@ def test_centring_is_least_squares_with_twice_the_spread_of_the_pdfs(coefficient
 def test_centring_removes_most_of_an_offset_from_the_posterior_too(coefficients):
     own = offset_replicas(coefficients, 3)
     marginal = Marginal(coefficients.measurements, coefficients.priors, by_group=False)
-    before, after = (own.members(marginal, own.data, frozen)[:, 0] for frozen in (True, False))
+    each = (own.predictions(marginal.directions, is_frozen) for is_frozen in (True, False))
+    before, after = (marginal.members(sm, own.data)[:, 0] for sm in each)
     assert abs(after.mean()) < 0.3 * abs(before.mean())
     assert after.std() == pytest.approx(before.std())
 
