@@ -1,9 +1,9 @@
 """`simufit coverage`: how often the bounds of a closure test hold its truth."""
 
-import dataclasses
 import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,11 @@ from validphys.core import PDF
 
 from n3fit_simu.commands import sampling
 from n3fit_simu.commands.job import Job
-from n3fit_simu.fitting.closures import ClosureMeasurements, ClosureWriter, Fitted, HeldCoefficients
-from n3fit_simu.fitting.engines import choose_engine
+from n3fit_simu.commands.options import MAX_COUNT
+from n3fit_simu.fitting.closures import ClosureMeasurements, HeldCoefficients
 from n3fit_simu.fitting.problem import ProblemBuilder
-from n3fit_simu.fitting.replicas import BatchedFit
+from n3fit_simu.fitting.studies import Fitted, fit_closures, require_supported
 from n3fit_simu.model.centring import Centring
-from n3fit_simu.model.coefficients import Coefficients
 from n3fit_simu.model.marginal import Marginal, scaled_deviations
 from validphys_simu.check import require_ready
 from validphys_simu.data.loader import DownloadingLoader
@@ -29,15 +28,12 @@ from validphys_simu.inference.seeds import parameter_generator
 from validphys_simu.io import layout
 from validphys_simu.io.digests import digest
 from validphys_simu.io.errors import InputError, SimuError
-from validphys_simu.io.layout import unfinished
 from validphys_simu.io.spreadsheet import write_csv
 from validphys_simu.lhapdf.sets import FolderPDF
 from validphys_simu.results.stored_fit import StoredFit
 from validphys_simu.runcard import FitCard
 
 log = logging.getLogger(__name__)
-
-MAX_REPLICAS = 100_000
 
 
 def measure_coverage(
@@ -58,7 +54,7 @@ def measure_coverage(
     require_ready(card)
     true_pdfs = _true_pdfs(truths, n_closures) if truths else None
     of_truths = true_pdfs and digest(true_pdfs.member_path(1))
-    study = {"replicas_each": n_replicas, "truths": of_truths, "reaches": reaches}
+    study = {"each": n_replicas, "truths": of_truths, "reaches": reaches}
     closures = _set_up(job, card.translated, "closures", study)
     fit, builder = StoredFit(closures.folder), closures.batched.builder
     if unknown := [p.name for p in fit.parameters if np.isnan(fit.truth[p.name])]:
@@ -85,22 +81,22 @@ def measure_coverage(
     bounds: list[tuple[int, pd.DataFrame]] = []
     with_replicas = both or not with_posterior
     if with_replicas or not needs_companion(values):
-        passing, vetoes = _fit(closures, builder, data)
-        values = np.concatenate([values, *(own.values for own in passing.values())])
-        bounds += _replica_bounds(passing, fit) if with_replicas else []
+        fitted = fit_closures(closures.batched, data, coefficients, job.workers)
+        values = np.concatenate([values, *(own.values for own in fitted.replicas.values())])
+        bounds += _replica_bounds(fitted, fit) if with_replicas else []
+        vetoes += fitted.vetoes
     if is_blinded := needs_companion(values):
         companion = sampling.companion_card(card, coefficients)
-        blind_job = _set_up(job, companion, layout.BLIND, study)
-        blind = blind_job.batched.builder
-        data = _closures(fit, blind, level0, n_replicas)
-        estimates = coefficients.t0_optima(level1)
-        shared = (blind.coefficients.priors, coefficients.theories, coefficients.t0_set)
-        held = dataclasses.replace(blind, coefficients=HeldCoefficients(data, *shared, estimates))
-        passing, more = _fit(blind_job, held, data, coefficients)
-        vetoes += more
+        blind = _set_up(job, companion, layout.BLIND, study).batched
+        data = _closures(fit, blind.builder, level0, n_replicas)
+        shared = (blind.builder.coefficients.priors, coefficients.theories, coefficients.t0_set)
+        held = HeldCoefficients(data, *shared, coefficients.t0_optima(level1))
+        blind = replace(blind, builder=replace(blind.builder, coefficients=held))
+        fitted = fit_closures(blind, data, coefficients, job.workers)
+        vetoes += fitted.vetoes
     if with_posterior:
         marginal = Marginal(builder.measurements, coefficients.priors, is_blinded)
-        bounds += _posterior_bounds(passing, marginal, level1, fit)
+        bounds += _posterior_bounds(fitted.replicas, marginal, level1, fit)
     tables = [
         table.assign(closure=closure + 1, truth=true_values.iloc[closure].to_numpy())
         for closure, table in bounds
@@ -114,19 +110,9 @@ def _require_closure_test(card: FitCard, n_closures: int, n_replicas: int) -> No
             f"{card} needs 'simu_parameters', and a 'closuretest' with 'fakedata: true', so that "
             "there is a truth to cover. The bundled closure_w is an example."
         )
-    for key in ("fakenoise", "genrep"):
-        if not card.setting(key):
-            raise InputError(f"{card}: a study of coverage needs '{key}: true'.")
-    for key in ("frozen_pdf", "load_weights_from_fit", "load", "inconsistent_fakedata"):
-        if card.setting(key):
-            raise InputError(f"{card}: a study of coverage does not support '{key}'. Remove it.")
-    if host_only := choose_engine(card, None)[1]:
-        raise InputError(
-            f"{card}: a study of coverage runs on the batched engine, which does not support "
-            f"{', '.join(host_only)}."
-        )
-    if min(n_closures, n_replicas) < 2 or n_closures * n_replicas > MAX_REPLICAS:
-        raise InputError(f"-c and -n must be 2 or more, and their product at most {MAX_REPLICAS}.")
+    require_supported(card, "a study of coverage", "fakenoise", "genrep")
+    if min(n_closures, n_replicas) < 2 or n_closures * n_replicas > MAX_COUNT:
+        raise InputError(f"-c and -n must be 2 or more, and their product at most {MAX_COUNT}.")
 
 
 def _require_free(card: FitCard, reaches: Mapping[str, float]) -> None:
@@ -190,29 +176,9 @@ def _closures(
     return ClosureMeasurements(own.groups, own.rules, own.eigenmodes, each, seed, level0)
 
 
-def _fit(
-    job: Job,
-    builder: ProblemBuilder,
-    data: ClosureMeasurements,
-    bounded: Coefficients | None = None,
-) -> Fitted:
-    """Fit the replicas that the folder lacks. A companion fit names the `bounded` coefficients."""
-    coefficients = builder.coefficients
-    theories, names = coefficients.theories, coefficients.priors.names
-    if unfinished(job.folder, data.numbers):
-        theory = theories.specs[0].get_description()
-        writer = ClosureWriter(job.folder, theory, data, names, None, None, theories)
-        builder = dataclasses.replace(builder, measurements=data)
-        BatchedFit(job.card, builder, writer, None).perform(data.numbers, job.workers)
-    return Fitted.read(job.folder, coefficients if bounded is None else bounded, data)
-
-
-def _replica_bounds(
-    passing: dict[int, Centring], fit: StoredFit
-) -> Iterator[tuple[int, pd.DataFrame]]:
-    for closure, own in passing.items():
-        values = own.values + (own.shift() if fit.card.centres_replicas else 0)
-        replicas = pd.DataFrame(values, columns=own.coefficients.priors.names)
+def _replica_bounds(fitted: Fitted, fit: StoredFit) -> Iterator[tuple[int, pd.DataFrame]]:
+    for closure, values in fitted.samples.items():
+        replicas = pd.DataFrame(values, columns=[parameter.name for parameter in fit.parameters])
         bounds = replica_bounds(replicas, fit.directions, fit.fixed_names)
         yield closure, bounds.assign(replicas=len(values))
 

@@ -4,7 +4,6 @@ import copy
 import dataclasses
 import logging
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,10 +13,8 @@ from validphys.gridvalues import central_grid_values
 
 from n3fit_simu.commands.job import Job
 from n3fit_simu.commands.options import MAX_COUNT
-from n3fit_simu.fitting.engines import choose_engine
-from n3fit_simu.fitting.scans import ScanMeasurements, ScanWriter
-from n3fit_simu.model.centring import Centring
-from n3fit_simu.model.marginal import scaled_deviations
+from n3fit_simu.fitting.closures import ScanMeasurements
+from n3fit_simu.fitting.studies import Fitted, fit_closures, require_supported
 from validphys_simu.check import require_ready
 from validphys_simu.data.loader import DownloadingLoader
 from validphys_simu.data.specs import point_ranges
@@ -26,7 +23,7 @@ from validphys_simu.io.errors import InputError, SimuError
 from validphys_simu.io.spreadsheet import write_csv
 from validphys_simu.reports.compare import write_scan_report
 from validphys_simu.results import scan
-from validphys_simu.results.stored_fit import StoredFit, read_json
+from validphys_simu.results.stored_fit import StoredFit
 from validphys_simu.runcard import FitCard, read_fit_card
 from validphys_simu.runcard.rules import suggestion
 from validphys_simu.theory.flavours import INPUT_PIDS
@@ -40,9 +37,6 @@ SIMULTANEOUS = "simultaneous"
 _SQRTS, _MASSES = 14_000, np.geomspace(100, 5000, 25)  # in GeV
 _GLUON = 21
 
-# What the replicas of one signal that pass have under each of the writer's keys.
-Passing = dict[str, np.ndarray]
-
 
 def run_scan(
     job: Job, name: str, values: Sequence[float], n_replicas: int, with_report: bool = True
@@ -53,15 +47,13 @@ def run_scan(
     simultaneous fit.
     """
     keys = _level0_keys(job.card, name, values, n_replicas)
-    study = {"parameter": name, "values": list(values)}
+    study = {"parameter": name, "signals": list(values)}
     parts = [_set_up(job, keys, label, study) for label in (layout.FIXED_PDF, SIMULTANEOUS)]
-    data = _measurements(parts[0], name, values, bool(job.card.setting("fakenoise")))
+    data = _measurements(parts[0], name, values, n_replicas, bool(job.card.setting("fakenoise")))
     # The PDFs of the first part are those of a card without parameters, with its splits.
     of_sm = dataclasses.replace(data.rules, unsplit_parameters=frozenset())
-    frozen = _fit(parts[0], dataclasses.replace(data, rules=of_sm), values, n_replicas)
-    free = _fit(parts[1], data, values, n_replicas)
-    if parts[1].card.centres_replicas:
-        _centre(free, parts[1], data)
+    frozen = _fit(parts[0], dataclasses.replace(data, rules=of_sm), values)
+    free = _fit(parts[1], data, values)
 
     datasets = _dataset_table(data, frozen, name, values)
     place = [parameter.name for parameter in parts[0].card.parameters].index(name)
@@ -88,11 +80,7 @@ def _level0_keys(
         raise InputError(
             f"A scan needs distinct values, -n 2 or more, and {MAX_COUNT} fits at most."
         )
-    unsupported = ("frozen_pdf", "load_weights_from_fit", "load", "inconsistent_fakedata")
-    if refused := [*filter(card.setting, unsupported), *choose_engine(card, None)[1]]:
-        raise InputError(f"{card}: a scan does not support {', '.join(refused)}. Remove it.")
-    if not card.setting("genrep"):
-        raise InputError(f"{card}: a scan needs 'genrep: true'.")
+    require_supported(card, "a scan", "genrep")
     keys = copy.deepcopy(card.translated)
     keys["closuretest"]["fakenoise"] = False
     if not card.simu_parameters:
@@ -117,11 +105,11 @@ def _level0_keys(
 
 def _set_up(job: Job, keys: dict[str, Any], label: str, study: dict[str, Any]) -> Job:
     own = keys | {"fixed_pdf_fit": label == layout.FIXED_PDF}
-    return job.set_up_part(label, own, study, "a scan of other values")
+    return job.set_up_part(label, own, study, "a scan of other values, or of an earlier release")
 
 
 def _measurements(
-    job: Job, name: str, values: Sequence[float], has_noise: bool
+    job: Job, name: str, values: Sequence[float], each: int, has_noise: bool
 ) -> ScanMeasurements:
     """The card's level-0 data, with each signal in place of the card's."""
     own, in_card = job.batched.builder.measurements, StoredFit(job.folder).truth
@@ -139,51 +127,29 @@ def _measurements(
                 " mimic. A higher 'simu_order' may avoid that."
             )
     seed, level0 = job.card.filterseed, own.central * change
-    return ScanMeasurements(own.groups, own.rules, own.eigenmodes, 1, seed, level0, has_noise)
+    return ScanMeasurements(own.groups, own.rules, own.eigenmodes, each, seed, level0, has_noise)
 
 
-def _fit(job: Job, data: ScanMeasurements, values: Sequence[float], each: int) -> list[Passing]:
-    batched, numbers = job.batched, range(1, each * len(values) + 1)
-    if layout.unfinished(job.folder, numbers):
-        log.info(f"The {job.folder.name.replace('_pdf', '-PDF')} fits of the scan.")
-        theories, names = job.coefficients.theories, job.coefficients.priors.names
-        theory = theories.specs[0].get_description()
-        writer = ScanWriter(job.folder, theory, data, names, None, None, theories)
-        builder = dataclasses.replace(batched.builder, measurements=data)
-        dataclasses.replace(batched, builder=builder, writer=writer).perform(numbers, job.workers)
-    return [
-        _passing(job.folder, numbers[place :: len(values)], value)
-        for place, value in enumerate(values)
-    ]
-
-
-def _passing(folder: Path, numbers: Sequence[int], value: float) -> Passing:
-    results = [read_json(layout.summary_file(folder, n)) | {"number": n} for n in numbers]
-    vetoes = [result.pop("veto") for result in results]
-    if len(kept := [own for own, veto in zip(results, vetoes, strict=True) if not veto]) < 2:
+def _fit(job: Job, data: ScanMeasurements, values: Sequence[float]) -> Fitted:
+    log.info(f"The {job.folder.name.replace('_pdf', '-PDF')} fits of the scan.")
+    fitted = fit_closures(job.batched, data, job.coefficients, job.workers)
+    if lacking := [value for place, value in enumerate(values) if place not in fitted.samples]:
         raise SimuError(
-            f"{folder}: fewer than two replicas pass for the value {value:g}; the rest are vetoed"
-            f" for {next(filter(None, vetoes))}. Raise -n, or scan smaller values."
+            f"{job.folder}: fewer than two replicas pass for the value {lacking[0]:g}; the rest are"
+            f" vetoed for {fitted.vetoes.most_common(1)[0][0]}. Raise -n, or scan smaller values."
         )
-    return {key: np.array([result[key] for result in kept]) for key in kept[0]}
-
-
-def _centre(fits: list[Passing], job: Job, data: ScanMeasurements) -> None:
-    for own in fits:
-        fitted = data.draw(own["number"].tolist()).data.mean(axis=0)
-        replicas = (own["sm"], own["coefficients"], fitted, scaled_deviations([own["sm"]]))
-        own["coefficients"] = own["coefficients"] + Centring(job.coefficients, *replicas).shift()
+    return fitted
 
 
 def _dataset_table(
-    data: ScanMeasurements, frozen: list[Passing], name: str, values: Sequence[float]
+    data: ScanMeasurements, frozen: Fitted, name: str, values: Sequence[float]
 ) -> pd.DataFrame:
     """Return how well the SM fits describe each dataset that has a signal.
 
     Over repeated experiments, χ² exceeds N on average by the χ² between the fit and the truth.
     `n_sigma` is that excess over √(2N), so that the verdict does not hang on one draw of noise.
     """
-    predictions = np.array([own["sm"].mean(axis=0) for own in frozen])
+    predictions = np.array([own.sm.mean(axis=0) for own in frozen.replicas.values()])
     references = (data.level1(range(len(values))), data.level0)
     blocks = [
         group.covariance[np.ix_(points, points)]
@@ -204,15 +170,17 @@ def _summary(
     data: ScanMeasurements,
     datasets: pd.DataFrame,
     values: Sequence[float],
-    frozen: list[Passing],
-    free: list[Passing],
+    frozen: Fitted,
+    free: Fitted,
     place: int,
 ) -> pd.DataFrame:
     rows = []
-    for signal, (value, of_sm, together) in enumerate(zip(values, frozen, free, strict=True)):
+    for signal, value in enumerate(values):
         worst = datasets.loc[[signal]].sort_values("n_sigma").iloc[-1]
-        residuals = data.in_chi2_units(of_sm["sm"].mean(axis=0) - data.level1([signal]))
-        later, recovered = of_sm["coefficients"][:, place], together["coefficients"][:, place]
+        residuals = data.in_chi2_units(
+            frozen.replicas[signal].sm.mean(axis=0) - data.level1([signal])
+        )
+        later, recovered = frozen.samples[signal][:, place], free.samples[signal][:, place]
         row = {
             "chi2": data.chi2(residuals[None], data.whole_split, np)[0][0, 0, 0] / residuals.size,
             "n_sigma": worst["n_sigma"],
@@ -229,9 +197,7 @@ def _summary(
     return pd.DataFrame(rows)
 
 
-def _luminosity_table(
-    job: Job, frozen: list[Passing], name: str, values: Sequence[float]
-) -> pd.DataFrame:
+def _luminosity_table(job: Job, frozen: Fitted, name: str, values: Sequence[float]) -> pd.DataFrame:
     """Return the luminosities of the SM fits over the true ones, if the fits start at our Q0."""
     tables = [pd.DataFrame(columns=[name, "channel", "mass", "ratio", "std"])]
     if job.coefficients.theories.specs[0].get_description()["Q0"] != Q0:
@@ -241,8 +207,8 @@ def _luminosity_table(
     true_pdf = DownloadingLoader().check_pdf(job.card.fakepdf)
     at_q0 = central_grid_values(true_pdf, partons, X_NODES, [Q0])[..., 0]
     truth = luminosities(at_q0, _MASSES, _SQRTS)
-    for value, own in zip(values, frozen, strict=True):
-        for channel, members in luminosities(own["pdf"], _MASSES, _SQRTS).items():
+    for value, own in zip(values, frozen.pdfs.values(), strict=True):
+        for channel, members in luminosities(own, _MASSES, _SQRTS).items():
             ratios = members / truth[channel]
             moments = {"ratio": ratios.mean(axis=0), "std": ratios.std(axis=0, ddof=1)}
             tables.append(
