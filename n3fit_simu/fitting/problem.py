@@ -154,8 +154,8 @@ class ProblemBuilder:
             sampling=sampling, data=nothing, constrained=nothing
         )
         shapes = linalg.block_diag(*on_grid)
-        matrices = ((coordinates.of_pdf @ shapes).T, straight(shapes)(None).T)
-        local = LocalModel(without_tables, *map(np.ascontiguousarray, matrices), rows)
+        visible, linear = coordinates.of_pdf @ shapes, straight(shapes)(None)
+        local = LocalModel(without_tables, visible.T.copy(), linear.T.copy(), rows)
         return Expansion(local, coordinates, curved, on_grid)
 
     def _terms_of_ratios(self, measured: list[Observable]) -> list[Observable]:
