@@ -96,7 +96,7 @@ def measure_coverage(
         vetoes += fitted.vetoes
     if with_posterior:
         marginal = Marginal(builder.measurements, coefficients.priors, is_blinded)
-        bounds += _posterior_bounds(fitted.replicas, marginal, level1, fit)
+        bounds += _posterior_bounds(fitted.replicas, marginal, level1, true_values, fit)
     tables = [
         table.assign(closure=closure + 1, truth=true_values.iloc[closure].to_numpy())
         for closure, table in bounds
@@ -184,7 +184,11 @@ def _replica_bounds(fitted: Fitted, fit: StoredFit) -> Iterator[tuple[int, pd.Da
 
 
 def _posterior_bounds(
-    passing: dict[int, Centring], marginal: Marginal, level1: np.ndarray, fit: StoredFit
+    passing: dict[int, Centring],
+    marginal: Marginal,
+    level1: np.ndarray,
+    truths: pd.DataFrame,
+    fit: StoredFit,
 ) -> Iterator[tuple[int, pd.DataFrame]]:
     if not passing:
         return
@@ -197,7 +201,8 @@ def _posterior_bounds(
             log.warning(f"Closure {closure + 1} has no posterior. {' '.join(found.problems)}")
         else:
             bounds = posterior_bounds(found.samples, fit.directions, fit.fixed_names)
-            yield closure, bounds.assign(replicas=len(own))
+            above = ((found.samples > truths.iloc[closure]).sum() + 0.5) / (len(found.samples) + 1)
+            yield closure, bounds.assign(replicas=len(own), above=above.to_numpy())
 
 
 def _summary(tables: list[pd.DataFrame], vetoes: Counter, folder: Path) -> str:

@@ -94,6 +94,18 @@ def test_the_allowance_for_few_replicas_is_right_and_hides_no_wrong_width(width)
     assert all(abs(miss) < 3 if width == 1 else abs(miss) > 8 for miss in misses)
 
 
+def test_a_faint_second_peak_shrinks_the_pulls_and_not_z():
+    generator, closures = np.random.default_rng(0), 2000
+    samples = generator.normal(size=SIZE) + 100 * (generator.random(SIZE) < 0.01)
+    truths = generator.choice(samples[samples < 50], closures)
+    rows = pd.concat([posterior_bounds(pd.DataFrame({"c": samples}))] * closures)
+    above = ((samples > truths[:, None]).sum(axis=1) + 0.5) / (SIZE + 1)
+    (found,) = coverage_table(
+        rows.assign(note="", truth=truths, above=above, replicas=9)
+    ).itertuples()
+    assert found.pull_std < 0.2 and found.z_std == pytest.approx(1, abs=0.1)
+
+
 @pytest.mark.parametrize("repeats", [237, 800])
 def test_one_sample_drawn_many_times_is_no_peak(repeats):
     samples = np.random.default_rng(0).normal(size=SIZE)

@@ -13,6 +13,7 @@ def _judged(closures: pd.DataFrame) -> pd.DataFrame:
     The mean and spread of N replicas are themselves noisy. If the replicas are right, then
     pull / √(1 + 1/N) follows Student's t with N − 1 degrees of freedom. So `z` is the Gaussian
     deviate of the same probability, and `expected` is how often mean ± 1 or 2 spreads would cover.
+    Where a posterior gives its probability `above` the truth, `z` is the deviate of that.
     Rows without an interval (fixed or unconstrained parameters) are left out.
     """
     rows = closures.query("std > 0").reset_index(drop=True)
@@ -22,6 +23,8 @@ def _judged(closures: pd.DataFrame) -> pd.DataFrame:
     student = stats.t(count - 1, scale=np.sqrt(1 + 1 / count))
     equivalent = np.sign(rows["pull"]) * stats.norm.isf(student.sf(abs(rows["pull"])))
     rows["z"] = equivalent.where(are_replicas, rows["pull"])
+    if "above" in rows:
+        rows["z"] = rows["z"].mask(rows["above"].notna(), stats.norm.ppf(rows["above"]))
     for sigmas, level in enumerate(LEVELS, 1):
         rows[f"expected{level}"] = np.where(are_replicas, 1 - 2 * student.sf(sigmas), level / 100)
         rows[f"covered{level}"] = [
