@@ -17,6 +17,7 @@ FLAT_SHARE, WEAK_SHARE = 1e-4, 0.1
 NAMED_TERMS = 6
 
 Kind = Literal["flat", "range", "curved", "weak"]
+_NOTABLE_CORRELATION = 0.5
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,10 @@ class Direction:
         return " ".join(terms[:NAMED_TERMS]).removeprefix("+ ") + more
 
     def __str__(self) -> str:
+        """
+        >>> print(Direction("weak", {"W": 0.8, "Y": 0.6}, correlation=0.07))
+        Weak direction: 0.80 W + 0.60 Y.
+        """
         if self.kind == "flat":
             return f"Flat direction: {self.name} is not constrained."
         if self.kind == "range":
@@ -55,6 +60,8 @@ class Direction:
         if self.kind == "curved":
             return f"Flat direction: {self.name} near the best fit, from where it curves."
         assert self.correlation is not None
+        if abs(self.correlation) < _NOTABLE_CORRELATION:  # Many parameters share this direction.
+            return f"Weak direction: {self.name}."
         pair = " and ".join(list(self.components)[:2])
         strength = "strongly " if abs(self.correlation) > 1 - WEAK else ""
         sense = "anticorrelated" if self.correlation < 0 else "correlated"
