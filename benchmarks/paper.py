@@ -238,12 +238,31 @@ def flat_direction_table(fits: Fits) -> pd.DataFrame:
     return pd.DataFrame(rows).T
 
 
+def expected_change(fits: Fits, study: str) -> pd.Series:
+    """By least squares, with the PDFs integrated out.
+
+    K multiplies data that may already prefer some new physics, which adds a cross term.
+    """
+    from n3fit_simu.commands import fitted_points
+    from n3fit_simu.commands.job import of_fit
+
+    data = fitted_points.of_job(of_fit(fits.output / INJECTIONS[study])).data
+    data, truth = data.at_points(data.relevant_points), fits.stored(study).truth
+    injected = data.central * data.shift(truth.to_numpy()[None])[0] / data.sm
+    weights = np.linalg.solve(data.covariance + data.pdf_covariance, data.shift.terms.T).T
+    return pd.Series(np.linalg.solve(weights @ data.shift.terms.T, weights @ injected), truth.index)
+
+
 def injection_table(fits: Fits) -> pd.DataFrame:
     """The data's own pull adds to an injection, so the change of each replica is the finer test."""
     rows = {}
     for study in filter(INJECTIONS.__contains__, fits.studies):
-        replicas = fits.replicas(study)
-        changes = (replicas - fits.replicas(INJECTIONS[study])).dropna()
+        replicas, expected = fits.replicas(study), expected_change(fits, study)
+        # Without the centring, whose own noise the pairs do not share.
+        after, before = (
+            fits.replicas(n) - fits.stored(n).shift for n in (study, INJECTIONS[study])
+        )
+        changes = (after - before).dropna()
         for name, injected in fits.stored(study).truth.items():
             mean, std, unit = replicas[name].mean(), replicas[name].std(), 1e-4
             rows[study, f"{name} / {unit:.0e}"] = {
@@ -251,6 +270,7 @@ def injection_table(fits: Fits) -> pd.DataFrame:
                 "fitted": f"{mean / unit:.2f} ± {std / unit:.2f}",
                 "pull": f"{(mean - injected) / std:+.1f}",
                 "change": f"{changes[name].mean() / unit:.3f} ± {changes[name].sem() / unit:.3f}",
+                "expected": f"{expected[name] / unit:.3f}",
                 "pairs": len(changes),
             }
     return pd.DataFrame(rows).T
