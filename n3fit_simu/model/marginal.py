@@ -189,10 +189,13 @@ class MarginalChi2:
         inner = self._inner + halves + halves.swapaxes(1, 2)
         # The value and the gradient of pᵀ·inner⁻¹·p and ln det inner, from a single inversion.
         constant = held(inner, ops)
-        inverse, change = ops.linalg.inv(constant), inner - constant
+        # Near a pole of the model, as at zero mass, the shifts are so large that 1 is lost.
+        sign, logarithm = ops.linalg.slogdet(constant)
+        usable = ops.where(sign[:, None, None] > 0, constant, np.eye(len(self._inner)))
+        inverse, change = ops.linalg.inv(usable), inner - constant
         solved = (inverse @ held(pulls, ops)[..., None])[..., 0]
         absorbed = (solved * (2 * pulls - (inner @ solved[..., None])[..., 0])).sum(axis=1)
-        volume = ops.linalg.slogdet(constant)[1] + (inverse * change).sum(axis=(1, 2))
+        volume = ops.where(sign > 0, logarithm, np.inf) + (inverse * change).sum(axis=(1, 2))
         return self._constant + self._held_pdf.of_shifts(shifts, ops) - absorbed + volume
 
 

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize
 
 from n3fit_simu.model.marginal import MarginalChi2
+from validphys_simu.polynomial import Polynomial
 
 
 def test_value_and_gradient_are_those_of_the_widened_covariance():
@@ -26,3 +27,9 @@ def test_value_and_gradient_are_those_of_the_widened_covariance():
     with jax.enable_x64(True):
         gradient = jax.jit(jax.grad(lambda values: chi2(values[None], jax.numpy)[0]))(point)
     assert_allclose(gradient, optimize.approx_fprime(point, plain), rtol=1e-4)
+
+
+def test_shifts_too_large_for_the_arithmetic_are_excluded_and_spoil_no_other_sample():
+    kfactor, spread = Polynomial(((0,),), np.ones((1, 1))), np.ones((2, 1))
+    chi2 = MarginalChi2(kfactor, np.eye(1), np.zeros(1), np.ones(1), 0 * spread, spread)
+    assert chi2(np.array([[0.0], [2.0**40]])).tolist() == [0, np.inf]
