@@ -100,23 +100,20 @@ def test_between_solutions_the_loss_is_still_minimised_over_the_coefficients(
     values, response = Survey(model, builder.coefficients.tracker, probe, inputs).solution
     solved = np.hstack([weights[:, : model.network.n_weights], values - inputs.starts])
     n_weights, priors = model.network.n_weights, builder.coefficients.priors
-    before = model.predictions(solved, inputs.starts)
-    solved[:, :n_weights] *= 1 + np.random.default_rng(0).normal(0, 1e-2, n_weights)
+    # The predictions rise by up to 2%, in a shape that the coefficients can mimic only in part.
+    ratio = abs(builder.measurements.kfactor.terms[0])[:, None]
+    change = 0.02 * np.sqrt(ratio / ratio.max()) * model.predictions(solved, inputs.starts)
 
     def loss(values, response=()):
         at = np.hstack([solved[:, :n_weights], values[None] * 1e-3])
-        return model.objective(at, inputs, Adjustments(0, response), np.zeros(1, int))[1].training[
-            0
-        ]
+        given = Adjustments(model.in_chi2_units(change), response)
+        return model.objective(at, inputs, given, np.zeros(1, int))[1].training[0]
 
     held, limits = solved[0, n_weights:] * 1e3, optimize.Bounds(1e3 * priors.low, 1e3 * priors.high)
     lowest = optimize.minimize(loss, held, method="SLSQP", bounds=limits, tol=1e-10).fun
     assert loss(held) - lowest > 0.01
-    missed = loss(held, response) - lowest
-    # The step uses the slopes of the predictions before they moved, and so is off to first order.
-    moved = model.predictions(solved, inputs.starts) / before - 1
-    moved = abs(moved[builder.measurements.kfactor.sensitive_points]).max()
-    assert abs(missed) / (loss(held) - lowest) < 2 * moved < 0.2
+    missed = abs(loss(held, response) - lowest) / (loss(held) - lowest)
+    assert missed < (1e-4 if builder.measurements.kfactor.is_linear else 0.04)
 
 
 @pytest.mark.parametrize("diagonal", [False, True], ids=["points", "eigenmodes"])
