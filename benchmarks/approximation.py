@@ -3,12 +3,13 @@
     simufit fit CARD 1 -r 200 --save-problem DIR
     python benchmarks/approximation.py DIR
 
-Each of DIR/exact.npz and DIR/default.npz is trained if it is missing. An accelerator always trains
-on the exact model, so `--only exact` there saves most of the time. Both start from the same
+The results go to DIR/exact and DIR/default, and the same command resumes. An accelerator always
+trains on the exact model, so `--only exact` there saves most of the time. Both start from the same
 replicas, but training is chaotic, so only their distributions can agree.
 """
 
 import argparse
+import shutil
 import time
 from pathlib import Path
 
@@ -26,35 +27,38 @@ from n3fit_simu.batched.trees import select
 BATCH_ON_A_CORE = 50
 
 
-def train(problem, weights, replicas, target: Path) -> None:
-    engine, began = Engine(problem), time.process_time()
-    count = 1 if backend.has_accelerator() else max(len(weights) // BATCH_ON_A_CORE, 1)
-    rows = []
-    for batch in np.array_split(np.arange(len(weights)), count):
+def train(problem, weights, replicas, folder: Path) -> None:
+    """Save each batch under the number of its first replica. An interrupted one goes on."""
+    engine = Engine(problem)
+    size = len(weights) if backend.has_accelerator() else BATCH_ON_A_CORE
+    for first in range(0, len(weights), size):
+        if (target := folder / f"{first + 1}.npz").exists():
+            continue
+        (checkpoints := target.with_suffix("")).mkdir(parents=True, exist_ok=True)
+        batch, began = np.arange(len(weights))[first : first + size], time.process_time()
         own = select(replicas, batch)
-        state = engine.fit(weights[batch], own).state
+        state = engine.fit(weights[batch], own, checkpoints=checkpoints).state
         best = state.best
         probe = state.probe._replace(weights=best.weights.astype(float))
         survey = Survey(problem.exact, problem.tracker, probe, own)
-        rows.append(
-            {
-                "epoch": best.epoch,
-                "steps": best.stop_epoch + 1,
-                "chi2": survey.losses.chi2,
-                "error": best.loss - survey.losses.watched,
-                "coefficients": survey.solution[0],
-                "pdf": problem.exact.pdf(probe.weights).T,
-            }
+        np.savez(
+            target,
+            epoch=best.epoch,
+            chi2=survey.losses.chi2,
+            error=best.loss - survey.losses.watched,
+            coefficients=survey.solution[0],
+            pdf=problem.exact.pdf(probe.weights).T,
         )
-    results = {key: np.concatenate([row[key] for row in rows]) for key in rows[0]}
-    np.savez(target, **results)
-    print(f"{target}: {results['steps'].sum()} steps in {time.process_time() - began:.0f} CPU s")
+        shutil.rmtree(checkpoints)
+        seconds = time.process_time() - began
+        print(f"{target}: {(best.stop_epoch + 1).sum()} steps in {seconds:.0f} CPU s", flush=True)
 
 
 def compare(folder: Path, x: np.ndarray) -> None:
     sides = []
     for name in ("exact", "default"):
-        own = dict(np.load(folder / f"{name}.npz"))
+        batches = [np.load(path) for path in (folder / name).glob("*.npz")]
+        own = {key: np.concatenate([batch[key] for batch in batches]) for key in batches[0]}
         sides.append({key: values[own["epoch"] != NEVER] for key, values in own.items()})
         print(f"{name}: {len(sides[-1]['epoch'])} of {len(own['epoch'])} replicas accepted")
     print(f"Largest error of a best epoch's loss: {abs(sides[1]['error']).max():.3f}")
@@ -85,9 +89,8 @@ def main() -> None:
     backend.configure(1, problem.dtype)
     threadpool_limits(1)
     for name, own in {"exact": problem.on_exact_model(), "default": problem}.items():
-        target = arguments.folder / f"{name}.npz"
-        if arguments.only in (None, name) and not target.exists():
-            train(own, *inputs, target)
+        if arguments.only in (None, name):
+            train(own, *inputs, arguments.folder / name)
     if not arguments.only:
         sampling = problem.exact.sampling
         compare(arguments.folder, np.exp(sampling.nodes.logs[0, : sampling.n_x]))
