@@ -15,7 +15,7 @@ if USES_JAX:
 else:
     import tensorflow as tf
 
-_FEWER, _LIGHT_GROUP = 4, 20
+_FEWER, _LIGHT_GROUP = 4, 10
 
 
 def set_precision(dtype: str) -> None:
@@ -40,13 +40,18 @@ def has_accelerator() -> bool:
     return bool(tf.config.list_logical_devices("GPU"))
 
 
+def light_group(largest: int) -> int:
+    """A light step runs quickest in small groups, which stay in cache."""
+    return math.ceil(largest / math.ceil(largest / _LIGHT_GROUP))
+
+
 def batch_size(needed: int, largest: int, is_light: bool) -> int:
     """Return how many replicas to train in one call, of `needed` in a batch of `largest`.
 
-    XLA compiles each size anew. A light step runs quickest in small groups, which stay in cache.
+    XLA compiles each size anew.
     """
     if is_light:
-        return math.ceil(largest / math.ceil(largest / _LIGHT_GROUP))
+        return light_group(largest)
     if not (USES_JAX or has_accelerator()):
         return needed
     while largest >= _FEWER * needed:

@@ -49,7 +49,7 @@ class LowRankBlock(NamedTuple):
         return self.systematics.shape[0]
 
     def inverse(self, sides: np.ndarray) -> np.ndarray:
-        grams = np.stack([self.systematics[side].T @ self.systematics[side] for side in sides])
+        grams = np.stack([own.T @ own for own in (self.systematics[side] for side in sides)])
         return np.linalg.inv(np.eye(grams.shape[1]) + grams)
 
     def solve(self, residuals: Array, sides: Array, inverse: Array, ops: Any) -> Array:
@@ -78,7 +78,7 @@ class PointChi2(NamedTuple):
         """`masks` is (replica, side, data point)."""
         masks = masks[..., self.order]
         inverses = [
-            np.stack([block.inverse(sides).astype(dtype) for sides in part])
+            np.stack([block.inverse(sides).astype(dtype, copy=False) for sides in part])
             for block, part in zip(self.blocks, _pieces(masks, self._sizes, np), strict=True)
         ]
         return Split(masks.astype(dtype), tuple(inverses))

@@ -9,6 +9,7 @@ import keras
 import numpy as np
 
 from n3fit_simu.batched import backend, training
+from n3fit_simu.batched.chi2 import Split
 from n3fit_simu.batched.local import Site
 from n3fit_simu.batched.model import Adjustments, Model, Replicas
 from n3fit_simu.batched.penalties import PERIOD
@@ -31,22 +32,28 @@ class Device:
 
     def advanced(
         self,
+        replicas: Replicas,
+        largest: int,
         level: Level,
         state: State,
         first_step: np.ndarray,
         given: Adjustments | Site,
-        batch: Replicas,
         chosen: np.ndarray,
     ) -> State:
-        """Train some replicas for a hundred steps. The whole `batch` is already on the device."""
+        """Train the `chosen` replicas for a hundred steps, in a batch that began with `largest`."""
         # The step that validates an epoch is the one after it.
         count = np.int32(min(PERIOD, self._problem.stopping.epochs + 1 - state.point.step.min()))
-        is_light = self._is_light(level, len(batch.data))
-        size = backend.batch_size(len(chosen), len(batch.data), is_light)
+        is_light = self._is_light(level, largest)
+        size = backend.batch_size(len(chosen), largest, is_light)
         loop = self._loop(level, is_light)
+        if level == Level.LOCAL:
+            # The data are in the site, and the split is most of a replica's memory.
+            replicas = replicas._replace(split=Split(replicas.split.weights, ()))
         for group in np.split(np.arange(len(chosen)), range(size, len(chosen), size)):
-            inputs = (*select((chosen, given, state, first_step), np.resize(group, size)), count)
-            after = loop(batch, *backend.to_device(inputs, self._problem.dtype))
+            filled = np.resize(group, size)
+            own = (select(replicas, chosen[filled]), *select((given, state, first_step), filled))
+            own = backend.to_device((*own, count), self._problem.dtype)
+            after = loop(*own)
             state = merged(state, select(after, group - group[0]), group)
         return state
 

@@ -24,6 +24,8 @@ from n3fit_simu.batched.trees import merged, select
 
 # A pass through the tables costs almost as much for one replica as for this many, so they wait.
 _WORTH_A_PASS = 12
+# The most replicas that a core surveys at once, at about 4 MB each in a global fit.
+_PART = 32
 _CHECKPOINT_SECONDS = 30
 _CHECKPOINT_FILE = "model_progress.npz"
 
@@ -55,14 +57,12 @@ class Engine:
         progress = Progress.at_start(state, first, problem.stopping.epochs, rank)
         progress = load_checkpoint(path, progress) if path else progress
         replicas = backend.in_precision(replicas, problem.dtype)
-        on_device, saved_at = backend.to_device(replicas, problem.dtype), time.monotonic()
-        active, own = np.arange(len(weights)), replicas
+        saved_at = time.monotonic()
         while not progress.is_finished.all():
-            if len(unfinished := np.flatnonzero(~progress.is_finished)) < len(active):
-                active, own = unfinished, select(replicas, unfinished)
-            with np.errstate(all="ignore"):
-                part = self._period(select(progress, active), own, on_device, active)
-            progress = merged(progress, part, active)
+            for part in self._parts(progress):
+                with np.errstate(all="ignore"):
+                    after = self._period(*select((progress, replicas), part), len(weights))
+                progress = merged(progress, after, part)
             is_due = progress.is_finished.all() or time.monotonic() > saved_at + _CHECKPOINT_SECONDS
             if path and is_due:
                 save_checkpoint(path, progress)
@@ -70,12 +70,18 @@ class Engine:
             report(progress)
         return progress
 
-    def _period(
-        self, progress: Progress, replicas: Replicas, batch: Replicas, places: np.ndarray
-    ) -> Progress:
-        """Review the latest period of the replicas at these places in the batch, and train on."""
-        problem, repeats = self.problem, np.zeros(len(places), bool)
-        terms = functools.partial(self._device.terms, len(batch.data))
+    def _parts(self, progress: Progress) -> list[np.ndarray]:
+        """Divide the unfinished replicas, which bounds the memory, and keep like ones together."""
+        active = np.flatnonzero(~progress.is_finished)
+        active = active[np.argsort(progress.level[active], kind="stable")]
+        group = backend.light_group(len(progress.level))
+        size = len(active) if self._is_accelerated else _PART // group * group
+        return np.split(active, range(size, len(active), size))
+
+    def _period(self, progress: Progress, replicas: Replicas, largest: int) -> Progress:
+        """Review the latest period of part of a batch of `largest`, and train on."""
+        problem, repeats = self.problem, np.zeros(len(replicas.data), bool)
+        terms = functools.partial(self._device.terms, largest)
         searches = np.isin(progress.state.point.step, SEARCHES)
         inputs = (progress.state.probe, replicas, searches, terms if self._is_accelerated else None)
         survey = Survey(problem.exact, problem.tracker, *inputs)
@@ -93,13 +99,14 @@ class Engine:
             trains &= ~is_slow
         start = np.where(trains[:, None], start, before.point.weights)
         state = before._replace(point=before.point._replace(weights=start))
+        advanced = functools.partial(self._device.advanced, replicas, largest)
         models = np.maximum(progress.level, Level.LOCAL)
         for level in map(Level, np.unique(models[trains])):
             chosen = np.flatnonzero(trains & (models == level))
             given = self._inputs(level, progress, survey, chosen)
             while len(chosen):
                 own, first_step = select((state, before.point.step), chosen)
-                after = self._device.advanced(level, own, first_step, given, batch, places[chosen])
+                after = advanced(level, own, first_step, given, chosen)
                 state = merged(state, after, chosen)
                 self._log(progress, chosen, own.point.step, after.losses)
                 goes_on = (progress.level[chosen] == Level.LONG) & (after.best.stop_epoch == NEVER)

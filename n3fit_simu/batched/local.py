@@ -3,7 +3,8 @@
 With δ = f − f₀, each side's χ² is χ²₀ + 2·g·δ + zᵀ·H·z. The value χ²₀ and the slope g are exact.
 H is the Gauss-Newton matrix, in the hundred or so combinations z = B·δ that the data can see.
 Ratios whose denominators can come near zero are far from linear. Their numerators and
-denominators are expanded instead, and the change of each such ratio is one more entry of z.
+denominators are expanded instead, to second order, and the change of each such ratio is one more
+entry of z.
 """
 
 from typing import Any, NamedTuple
@@ -27,6 +28,21 @@ class Site(NamedTuple):
     ratio_slopes: Array  # g for the ratios, (replica, side, ratio)
 
 
+class Bending(NamedTuple):
+    """The second order of the ratios' terms, in the combinations y of z that matter most to it."""
+
+    basis: Array  # (z, y)
+    forms: Array  # (y, term·y), symmetric for each term
+
+    def __call__(self, z: Array, ops: Any) -> Array:
+        """(replica, z) → (replica, term)."""
+        y, (size, entries) = ops.matmul(z, self.basis), self.forms.shape
+        halves = ops.reshape(ops.matmul(constant(y, ops), self.forms), (-1, entries // size, size))
+        values = ops.matmul(halves, y[:, :, None])[:, :, 0]
+        # The gradient is twice that by the second factor alone.
+        return 2 * values - constant(values, ops)
+
+
 class LocalModel(NamedTuple):
     """The curved rows are the penalties that are not linear in f, the numerators, the denominators.
 
@@ -37,6 +53,7 @@ class LocalModel(NamedTuple):
     coordinates: Array  # Bᵀ, (f, z)
     straight: Array  # (f, row): the rows of the penalties that are linear in f
     rows: np.ndarray  # each row's place among the straight ones, and then the curved ones
+    bending: Bending | None  # None without ratios
 
     def objective(
         self, weights: Array, replicas: Replicas, site: Site, step: Array, ops: Any = np
@@ -47,9 +64,10 @@ class LocalModel(NamedTuple):
         linear, curved = ops.split(ops.sum(site.slopes * change[:, None], axis=2), [2], axis=1)
         if curved.shape[1]:
             moved = ops.take(ops.concatenate([moved, curved], axis=1), self.rows, axis=1)
-        if n_terms := site.terms.shape[1]:
+        if self.bending:
+            changes = curved[:, -site.terms.shape[1] :] + self.bending(z, ops)
             a, d = ops.split(site.terms, 2, axis=1)
-            delta_a, delta_d = ops.split(curved[:, -n_terms:], 2, axis=1)
+            delta_a, delta_d = ops.split(changes, 2, axis=1)
             ratios = (delta_a - a / d * delta_d) / (d + delta_d)
             linear += ops.sum(site.ratio_slopes * ratios[:, None], axis=2)
             z = ops.concatenate([z, ratios], axis=1)

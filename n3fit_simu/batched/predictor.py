@@ -46,14 +46,19 @@ class Linearisation:
             self._terms.append(tables.terms(np.concatenate(rows), np))
         self.predictions = predictor.finished(self._terms.__getitem__, np)
 
-    def pulled_back(self, weights: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-        """Return Σ weights·∂T/∂f: (replica, vector, point) → (replica, vector, flavour·x)."""
+    def pulled_back(
+        self, weights: np.ndarray, directions: Array, coefficients: np.ndarray
+    ) -> np.ndarray:
+        """Return Σ weights·∂T/∂f·directions, as (replica, vector, direction).
+
+        The weights are (replica, vector, point), and the directions (flavour·x, direction).
+        """
         shares, by_term = self._factors(coefficients)
         n_replicas, n_vectors, n_points = weights.shape
         ordered = np.take(weights, np.argsort(self._predictor.operations.order), axis=2)
         plain, compound = np.split(ordered, [n_points - by_term.shape[1]], axis=2)
         of_terms = np.concatenate([compound * slope.T[:, None] for slope in by_term], axis=2)
-        result = np.zeros((n_replicas, n_vectors, len(self._pdf)), weights.dtype)
+        result = np.zeros((n_replicas, n_vectors, directions.shape[1]), weights.dtype)
         for theory, share in shares.items():
             tables, slopes = self._predictor.theories[theory], self._slopes[theory]
             ends = np.cumsum([slope.shape[-2] for slope in slopes])
@@ -64,7 +69,8 @@ class Linearisation:
             each = zip(tables.stacks, slopes, np.split(rows, ends[:-1], axis=2), strict=True)
             for stack, slope, own in each:
                 vectors = np.flatnonzero(own.any(axis=(0, 2)))
-                result[:, vectors[:, None], stack.columns] += _times(own[:, vectors], slope)
+                by_column = _times(own[:, vectors], slope)
+                result[:, vectors] += _times(by_column, directions[stack.columns])
         return result
 
     def along(self, directions: np.ndarray, coefficients: np.ndarray) -> Callable[[int], Array]:
@@ -113,4 +119,8 @@ class Linearisation:
 
 def _times(vectors: np.ndarray, matrices: np.ndarray) -> np.ndarray:
     """Multiply by each replica's matrix, or by a shared one in a single product."""
-    return vectors @ matrices if matrices.ndim == 3 else np.tensordot(vectors, matrices, 1)
+    if matrices.ndim == 3:
+        return vectors @ matrices
+    n_replicas, n_vectors, size = vectors.shape
+    product = vectors.reshape(n_replicas * n_vectors, size) @ matrices
+    return product.reshape(n_replicas, n_vectors, matrices.shape[1])

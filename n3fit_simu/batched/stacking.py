@@ -29,15 +29,15 @@ def stack_tables(observables: Sequence[Observable], x: np.ndarray) -> Tables:
         if table.values.ndim == 3 and len(rows) and not table.expanded:
             stacks.append(QuadraticTable(_columns(table, x), table.values))
             stacked_rows.append(rows)
+    approximate = None
     if expanded := [index for index, table in enumerate(operands) if table.expanded]:
-        picked, stack = _stack_expanded([operands[index] for index in expanded], x)
-        stacks.append(stack)
+        picked, approximate = _stack_expanded([operands[index] for index in expanded], x)
         # Padding has the index −1, and so sorts last.
         rows = np.concatenate([*(rows_of[index] for index in expanded), [sum(map(len, rows_of))]])
         stacked_rows.append(rows[picked])
     place = np.argsort(np.concatenate(stacked_rows))
     plain_rows, operand_rows, mixing = wiring(observables, rows_of)
-    return Tables(tuple(stacks), place[plain_rows], place[operand_rows], mixing)
+    return Tables(tuple(stacks), approximate, place[plain_rows], place[operand_rows], mixing)
 
 
 def _rows_of(tables: list[Folded]) -> list[np.ndarray]:
@@ -65,7 +65,7 @@ def _stack_expanded(tables: list[Folded], x: np.ndarray) -> tuple[np.ndarray, Ex
         assert table.expanded
         centre, slopes, groups = table.expanded
         matrix = np.vstack([slopes, *(group.basis for group in groups)])
-        linear.append(Folded(table.xgrid, table.used, matrix))
+        linear.append(Folded(table.xgrid, table.used, matrix.astype(table.values.dtype)))
         offsets.append(-matrix @ centre / np.where(np.arange(len(matrix)) < len(slopes), 2, 1))
         term, z = n_linear, n_linear + len(slopes)
         for group in groups:
@@ -86,8 +86,13 @@ def _stack_expanded(tables: list[Folded], x: np.ndarray) -> tuple[np.ndarray, Ex
     picked, terms, each_z, forms = zip(
         *(map(np.stack, zip(*groups, strict=True)) for groups in by_rank.values()), strict=True
     )
-    order = np.argsort(stacked)[np.concatenate([*terms, *each_z], axis=None)]
-    stack = ExpandedTable(tuple(stacks), np.concatenate(offsets)[stacked, None], order, forms)
+    place = np.argsort(stacked)
+    stack = ExpandedTable(
+        tuple(stacks),
+        np.concatenate(offsets)[stacked, None],
+        place[np.concatenate(terms, axis=None)],
+        tuple(QuadraticTable(place[z], own) for z, own in zip(each_z, forms, strict=True)),
+    )
     return np.concatenate(picked, axis=None), stack
 
 

@@ -23,18 +23,11 @@ class Expansion(NamedTuple):
     local: LocalModel
     coordinates: Coordinates
     curved: Predictor  # the rows for which each replica needs slopes of its own
-    spline: np.ndarray  # (flavour, x, knot)
+    spline: np.ndarray  # (flavour·x, flavour·knot)
 
     @property
     def rank(self) -> int:
         return len(self.coordinates.of_pdf) + len(self.coordinates.ratios)
-
-
-def by_knots(slopes: np.ndarray, spline: np.ndarray) -> np.ndarray:
-    """Turn slopes (..., flavour·x) into those by the PDF at the knots, (..., flavour·knot)."""
-    n_flavours, n_x, n_knots = spline.shape
-    products = slopes.reshape(-1, n_flavours, n_x).swapaxes(0, 1) @ spline
-    return products.swapaxes(0, 1).reshape(*slopes.shape[:-1], n_flavours * n_knots)
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,14 +108,14 @@ class Survey:
         by_point = np.take(slopes / self.exact.chi2.unit, np.argsort(self.exact.chi2.order), axis=2)
         by_point, ratios = by_point * self._factors.T[:, None], expansion.coordinates.ratios
         of_ratios, by_point[..., ratios] = by_point[..., ratios], 0
-        slopes = self._tables.pulled_back(by_point, coefficients)
+        slopes = self._tables.pulled_back(by_point, expansion.spline, coefficients)
         rows = np.eye(len(expansion.curved.operations.order), dtype=slopes.dtype)
         each_row = np.broadcast_to(rows, (len(chi2), *rows.shape))
         curved = Linearisation(expansion.curved, self._pdf)
-        slopes = np.concatenate([slopes, curved.pulled_back(each_row, coefficients)], axis=1)
+        of_curved = curved.pulled_back(each_row, expansion.spline, coefficients)
         terms = curved.predictions(coefficients)[len(rows) - 2 * len(ratios) :].T
         pdf = local.model.pdf(self.probe.weights).T
-        slopes = by_knots(slopes, expansion.spline)
+        slopes = np.concatenate([slopes, of_curved], axis=1)
         return Site(pdf, chi2, slopes, curvature, prior, self._constrained.T, terms, of_ratios)
 
     def curvature(self, coordinates: Coordinates, chosen: np.ndarray) -> np.ndarray:

@@ -1,14 +1,16 @@
 """FK tables, stacked into few large products, and the operations that combine them."""
 
 import math
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from n3fit_simu.batched.network import Array, constant
+from n3fit_simu.batched.network import Array
 
-# In all tables, `columns` picks entries of the PDF vector (flavour·x, replica), and the result
-# is (row, replica).
+# In all tables, `columns` picks entries of the PDF vector (flavour·x, replica). Given those, a
+# table returns its rows (row, replica), and what turns a gradient by them into one by the entries.
+Evaluated = tuple[Array, Callable[[Array], Array]]
 
 
 class LinearTable(NamedTuple):
@@ -17,22 +19,35 @@ class LinearTable(NamedTuple):
     columns: np.ndarray
     matrix: Array  # (row, column)
 
-    def __call__(self, pdf: Array, ops: Any) -> Array:
-        return ops.matmul(self.matrix, ops.take(pdf, self.columns, axis=0))
+    def __call__(self, entries: Array, ops: Any) -> Evaluated:
+        def pull_back(gradient: Array) -> Array:
+            return ops.matmul(ops.transpose(self.matrix), gradient)
+
+        return ops.matmul(self.matrix, entries), pull_back
 
     def linearised(self, pdf: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the rows, and their slopes (row, column), which all replicas share."""
-        return self(pdf, np), self.matrix
+        return self.matrix @ pdf[self.columns], self.matrix
 
 
 class QuadraticTable(NamedTuple):
     """T = fᵀ·A·f with a symmetric A for each row, for processes with two hadrons."""
 
-    columns: np.ndarray
-    forms: Array  # (row, column, column)
+    columns: np.ndarray  # ([group,] column)
+    forms: Array  # ([group,] row, column, column)
 
-    def __call__(self, pdf: Array, ops: Any) -> Array:
-        return _quadratic(self.forms, ops.take(pdf, self.columns, axis=0), ops)
+    def __call__(self, entries: Array, ops: Any) -> Evaluated:
+        *groups, n_rows, size, _ = self.forms.shape
+        entries = ops.reshape(entries, (*groups, size, -1))
+        half_slopes = ops.matmul(ops.reshape(self.forms, (*groups, -1, size)), entries)
+        half_slopes = ops.reshape(half_slopes, (*groups, n_rows, size, -1))
+
+        def pull_back(gradient: Array) -> Array:
+            weights = ops.reshape(2 * gradient, (*groups, n_rows, 1, -1))
+            return ops.reshape(ops.sum(half_slopes * weights, axis=-3), (self.columns.size, -1))
+
+        rows = ops.sum(half_slopes * ops.expand_dims(entries, -3), axis=-2)
+        return ops.reshape(rows, (math.prod(groups) * n_rows, -1)), pull_back
 
     def linearised(self, pdf: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the rows, and their slopes 2·A·f as (replica, row, column)."""
@@ -41,47 +56,61 @@ class QuadraticTable(NamedTuple):
         return (slopes @ own[..., None])[..., 0].T / 2, slopes
 
 
+Stack = LinearTable | QuadraticTable
+
+
+def _rows(stacks: Sequence[Stack], vector: Array, ops: Any) -> Array:
+    """Return the rows of all stacks.
+
+    Their gradient is written out, which needs no second pass over a hadronic table, and a tenth of
+    the operations that a backend would derive.
+    """
+
+    def pieces(array: Array, sizes: list[int]) -> list[Array]:
+        return ops.split(array, np.cumsum(sizes)[:-1].tolist()) if sizes[1:] else [array]
+
+    def evaluate(entries: Array) -> Evaluated:
+        each = zip(stacks, pieces(entries, [stack.columns.size for stack in stacks]), strict=True)
+        rows, pull_backs = zip(*(stack(own, ops) for stack, own in each), strict=True)
+
+        def pull_back(gradient: Array) -> Array:
+            parts = pieces(ops.convert_to_tensor(gradient), [own.shape[0] for own in rows])
+            return ops.concatenate([f(part) for f, part in zip(pull_backs, parts, strict=True)])
+
+        return ops.concatenate(rows), pull_back
+
+    if ops is np:
+        return np.concatenate([stack(vector[stack.columns.ravel()], np)[0] for stack in stacks])
+    columns = np.concatenate([stack.columns for stack in stacks], axis=None)
+    return ops.custom_gradient(evaluate)(ops.take(vector, columns, axis=0))
+
+
 class ExpandedTable(NamedTuple):
     """All rows that `expansion` approximates, in groups that are padded to equal sizes."""
 
-    linear: tuple[LinearTable, ...]
+    linear: tuple[LinearTable, ...]  # each row's linear term, and the z of each group
     offsets: Array  # (linear row, 1)
-    order: np.ndarray  # picks each row's linear term, then the z of each group
-    forms: tuple[Array, ...]  # (group, row, z, z), one array for each rank
+    terms: np.ndarray  # picks each row's linear term
+    quadratic: tuple[QuadraticTable, ...]  # one for each rank; their columns pick the z
 
     def __call__(self, pdf: Array, ops: Any) -> Array:
-        linear = ops.concatenate([table(pdf, ops) for table in self.linear], axis=0) + self.offsets
-        sizes = [sum(forms.shape[0] * forms.shape[1] for forms in self.forms)]
-        sizes += [forms.shape[0] * forms.shape[2] for forms in self.forms[:-1]]
-        rows, *each_z = ops.split(ops.take(linear, self.order, axis=0), np.cumsum(sizes).tolist())
-        quadratic = [
-            _quadratic(forms, ops.reshape(z, (forms.shape[0], forms.shape[2], -1)), ops)
-            for forms, z in zip(self.forms, each_z, strict=True)
-        ]
-        return rows + ops.concatenate(quadratic, axis=0)
-
-
-def _quadratic(forms: Array, z: Array, ops: Any) -> Array:
-    """zᵀ·A·z: ([group,] row, z, z) and ([group,] z, replica) → (group·row, replica)."""
-    *groups, n_rows, size, _ = forms.shape
-    half_slope = ops.matmul(ops.reshape(forms, (*groups, -1, size)), constant(z, ops))
-    half_slope = ops.reshape(constant(half_slope, ops), (*groups, n_rows, size, -1))
-    # The gradient is 2·A·z, so the backward pass needs no second pass over the table.
-    values = ops.sum(half_slope * ops.expand_dims(z, -3), axis=-2)
-    values = ops.reshape(values, (math.prod(groups) * n_rows, -1))
-    return 2 * values - constant(values, ops)
+        linear = _rows(self.linear, pdf, ops) + self.offsets
+        return ops.take(linear, self.terms, axis=0) + _rows(self.quadratic, linear, ops)
 
 
 class Tables(NamedTuple):
     """All tables of one theory, whose rows add up to the terms of the observables."""
 
-    stacks: tuple[Any, ...]
+    stacks: tuple[Stack, ...]
+    expanded: ExpandedTable | None  # its rows come last
     plain_rows: np.ndarray  # the row of each point that needs no operation
     operand_rows: np.ndarray
     mixing: Array  # (3·compound point, operand row): sums for the three terms of `Operations`
 
     def __call__(self, pdf: Array, ops: Any) -> tuple[Array, Array]:
-        return self.terms(ops.concatenate([stack(pdf, ops) for stack in self.stacks], axis=0), ops)
+        rows = [_rows(self.stacks, pdf, ops)] if self.stacks else []
+        rows += [self.expanded(pdf, ops)] if self.expanded else []
+        return self.terms(ops.concatenate(rows), ops)
 
     def terms(self, rows: Array, ops: Any) -> tuple[Array, Array]:
         """Return the plain points, and the terms of the compound ones."""

@@ -52,21 +52,19 @@ class State(NamedTuple):
 
 def advance(
     shared: tuple[Model | LocalModel, Optimiser, Stopping, int],
-    everyone: Replicas,
-    chosen: Any,
+    replicas: Replicas,
     given: Adjustments | Site,
     state: State,
     first_step: Any,
     count: Any,
 ) -> State:
-    """Take `count` steps with the `chosen` replicas, in a period that began at `first_step`.
+    """Take `count` steps, in a period that began at `first_step`.
 
     The shared number is the watched side.
     """
     model: Any
     model, optimiser, stopping, side = shared
     ops = keras.ops
-    replicas = keras.tree.map_structure(lambda array: ops.take(array, chosen, axis=0), everyone)
 
     def one_step(state: State) -> State:
         step, weights, slots = state.point

@@ -17,10 +17,10 @@ from validphys.pdfbases import evolution
 from n3fit_simu.batched import backend, folding, stacking
 from n3fit_simu.batched.chi2 import Split
 from n3fit_simu.batched.combination import Combination
-from n3fit_simu.batched.coordinates import Coordinates, visible_coordinates
-from n3fit_simu.batched.local import LocalModel
+from n3fit_simu.batched.coordinates import Coordinates, second_order, visible_coordinates
+from n3fit_simu.batched.local import Bending, LocalModel
 from n3fit_simu.batched.model import Model, Replicas
-from n3fit_simu.batched.network import Scaler
+from n3fit_simu.batched.network import Nodes, Scaler
 from n3fit_simu.batched.operations import DENOMINATOR, NUMERATOR, Observable, operations_of
 from n3fit_simu.batched.optimisers import Optimiser, step_constants
 from n3fit_simu.batched.pdf import Sampling
@@ -149,14 +149,13 @@ class ProblemBuilder:
         architecture, shared = self.architecture, self._shared
         spline = Spline.through(shared._x, architecture.quadrature, approximations.LOCAL_SPACING)
         sampling = Sampling.at_knots(spline, shared._scaler, architecture.typical_exponents)
-        on_grid = spline.on_grid(architecture.leading_exponents)
         without_tables = self.exact_model._replace(
             sampling=sampling, data=nothing, constrained=nothing
         )
-        shapes = linalg.block_diag(*on_grid)
+        shapes = linalg.block_diag(*spline.on_grid(architecture.leading_exponents))
         visible, linear = coordinates.of_pdf @ shapes, straight(shapes)(None)
-        local = LocalModel(without_tables, visible.T.copy(), linear.T.copy(), rows)
-        return Expansion(local, coordinates, curved, on_grid)
+        local = LocalModel(without_tables, visible.T.copy(), linear.T.copy(), rows, shared._bending)
+        return Expansion(local, coordinates, curved, shapes)
 
     def _terms_of_ratios(self, measured: list[Observable]) -> list[Observable]:
         """Return the numerators of the ratios that can come near a pole, then the denominators."""
@@ -174,13 +173,29 @@ class ProblemBuilder:
     @cached_property
     def _coordinates(self) -> Coordinates:
         inputs = (self._reference(self._x), self.measurements.whole_split, self.coefficients.origin)
-        tables = [[self._fold_inputs(d) for d in own] for own in self._datasets_by_theory]
         # The network plays no part, so the model of any trial serves.
         return cached(
             "coordinates",
-            (tables, self.measurements.chi2, self.coefficients.theories.table_parameters, inputs),
+            (self._table_inputs, self.measurements.chi2, inputs),
             lambda: visible_coordinates(self.of_replica(1).exact_model, self._x, *inputs),
         )
+
+    @cached_property
+    def _bending(self) -> Bending | None:
+        if not len(self._coordinates.ratios):
+            return None
+        inputs = (self._coordinates, self.coefficients.origin)
+
+        def compute() -> Bending:
+            terms = self._predictor(list(map(self._terms_of_ratios, self._of_data())))
+            return second_order(terms, *inputs)
+
+        return cached("bending", (self._table_inputs, inputs), compute)
+
+    @cached_property
+    def _table_inputs(self) -> tuple:
+        tables = [[self._fold_inputs(d) for d in own] for own in self._datasets_by_theory]
+        return tables, self.coefficients.theories.table_parameters
 
     def _reference(self, x: np.ndarray) -> np.ndarray:
         """The t0 PDF, (flavour, x)."""
@@ -215,12 +230,13 @@ class ProblemBuilder:
         )
 
     def pdf_values(self, weights: np.ndarray) -> PDFValues:
-        architecture, network = self.architecture, self.architecture.network
+        architecture, scaler = self.architecture, self._shared._scaler
+        sampling = Sampling.exact(np.zeros(0), architecture.quadrature, scaler)
+        _, integrals = sampling(architecture.network(weights, sampling.nodes), np)
 
         def at(x: np.ndarray) -> np.ndarray:
-            sampling = Sampling.exact(x, architecture.quadrature, self._shared._scaler)
-            at_nodes = network(weights, sampling.nodes)
-            return architecture.basis(*sampling(at_nodes, np), np).T @ architecture.to_fk.T
+            values = architecture.network(weights, Nodes.at(x, scaler))
+            return architecture.basis(values, integrals, np).T @ architecture.to_fk.T
 
         return at
 

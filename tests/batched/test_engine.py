@@ -91,6 +91,20 @@ def test_the_local_model_is_the_expansion_of_the_exact_one(problem, inputs, fitt
         assert np.linalg.norm(ours - exact) < 0.02 * np.linalg.norm(exact - before)
 
 
+def test_the_terms_of_ratios_are_right_to_second_order(problem, fitted):
+    expansion, weights = problem.expansion, fitted.state.best.weights.astype(float)
+    moved = weights + 1e-2 * np.random.default_rng(0).normal(size=weights.shape)
+    local, n_terms = expansion.local, 2 * len(expansion.coordinates.ratios)
+    change, pdf = local.model.pdf(moved) - local.model.pdf(weights), problem.exact.pdf(weights)
+    below, centre, above = (
+        expansion.curved(pdf + sign * expansion.spline @ change)(None)[-n_terms:]
+        for sign in (-1, 0, 1)
+    )
+    expected = (below + above) / 2 / centre - 1
+    found = local.bending(change.T @ local.coordinates, np).T / centre
+    assert np.linalg.norm(found - expected) < 0.05 * np.linalg.norm(expected)
+
+
 def test_the_splined_sum_rules_match_n3fits_quadrature(builder, problem, inputs, fitted):
     exact, weights = problem.exact, fitted.state.best.weights.astype(float)
     splined = exact._replace(sampling=problem.quick.sampling)

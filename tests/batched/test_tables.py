@@ -1,10 +1,11 @@
+import keras
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from validphys.convolution import OP
 
-from n3fit_simu.batched import expansion
+from n3fit_simu.batched import backend, expansion
 from n3fit_simu.batched.folding import fold
 from n3fit_simu.batched.operations import (
     DENOMINATOR,
@@ -122,8 +123,30 @@ def test_the_slopes_are_those_of_the_predictions(operations, seed):
     np.testing.assert_allclose(found.along(direction, at)(1)[:, 0], expected[:, 1], **close)
     each_point = np.tile(np.eye(len(expected)), (2, 1, 1))
     np.testing.assert_allclose(
-        found.pulled_back(each_point, at) @ direction[:, 0], expected.T, **close
+        found.pulled_back(each_point, direction, at)[..., 0], expected.T, **close
     )
+
+
+@pytest.mark.parametrize("is_expanded", [False, True])
+def test_the_written_gradient_is_that_of_the_rows(is_expanded):
+    random = np.random.default_rng(5)
+    tables = [random_table(random, n, hadrons)[0] for n, hadrons in [(20, 2), (4, 1), (3, 2)]]
+    if is_expanded:
+        expanded = expansion.expand(tables[0], pdf_at(tables[0].xgrid)[..., 0], np.full(20, 1e-3))
+        tables[0] = tables[0]._replace(expanded=expanded)
+    stacked, pdf = stack_tables([Observable((t,)) for t in tables], X), pdf_at(X).reshape(-1, 2)
+    weights, direction = random.normal(size=(27, 2)), random.normal(size=pdf.shape)
+    on_device = backend.in_precision((stacked, weights), "float32")
+
+    def total(pdf, ops, stacked=stacked, weights=weights):
+        return ops.sum(stacked(pdf, ops)[0] * weights), ()
+
+    found, _ = backend.gradient(
+        lambda pdf: total(pdf, keras.ops, *on_device), backend.to_device(pdf, "float32")
+    )
+    expected = (total(pdf + direction, np)[0] - total(pdf - direction, np)[0]) / 2
+    found = keras.ops.convert_to_numpy(found)
+    np.testing.assert_allclose(np.sum(found * direction), expected, rtol=1e-4)
 
 
 @pytest.mark.parametrize("operation", ["RATIO", "ASY", "SMN", "COM"])
