@@ -60,7 +60,7 @@ def of_job(job: Job) -> FittedPoints:
         return replace(factor, terms=factor.terms * sm)
 
     priors = coefficients.priors
-    covariance = linalg.block_diag(*(group.covariance for group in measured.groups))
+    covariance = linalg.block_diag(*(group.covariance.toarray() for group in measured.groups))
     # The mean of a few members is uncertain too.
     deviations = np.sqrt(1 + 1 / len(members)) * scaled_deviations([members])
     arrays = (measured.central, covariance, sm, shift_of(priors.parameters), priors, deviations)

@@ -152,7 +152,7 @@ def _dataset_table(
     predictions = np.array([own.sm.mean(axis=0) for own in frozen.replicas.values()])
     references = (data.level1(range(len(values))), data.level0)
     blocks = [
-        group.covariance[np.ix_(points, points)]
+        group.covariance[points][:, points].toarray()
         for group in data.groups
         for points in point_ranges(group.data).values()
     ]

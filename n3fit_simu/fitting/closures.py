@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 from validphys.covmats import dataset_inputs_covmat_from_systematics
 
 from n3fit_simu.batched.chi2 import Split
@@ -46,11 +47,13 @@ class ClosureMeasurements(Measurements):
         return [
             dataclasses.replace(
                 group,
-                sampling_covariance=dataset_inputs_covmat_from_systematics(
-                    group.commondata,
-                    group.data.dsinputs,
-                    use_weights_in_covmat=False,
-                    _only_additive=self.rules.separate_multiplicative,
+                sampling_covariance=sparse.csr_array(
+                    dataset_inputs_covmat_from_systematics(
+                        group.commondata,
+                        group.data.dsinputs,
+                        use_weights_in_covmat=False,
+                        _only_additive=self.rules.separate_multiplicative,
+                    )
                 ),
             )
             for group in self.groups

@@ -32,7 +32,7 @@ class SimultaneousFit:
     ) -> FittedBatch:
         began, measurements = time.monotonic(), self.builder.measurements
         draws = measurements.draw(numbers)
-        split = measurements.split(draws)
+        split = measurements.split(draws, self.engine.problem.dtype)
         with HOST_LOCK:
             weights, inputs = self.builder.replicas(draws, split)
         fitted = self.engine.fit(weights, inputs, report, checkpoints)

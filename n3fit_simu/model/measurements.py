@@ -61,8 +61,8 @@ class Group:
 
     data: DataGroupSpec
     commondata: list  # after cuts
-    covariance: np.ndarray
-    sampling_covariance: np.ndarray
+    covariance: sparse.csr_array
+    sampling_covariance: sparse.csr_array
     uncertainties: np.ndarray  # before any blinding
     uncorrelated: np.ndarray  # the part of each variance that no other point shares
     t0_predictions: np.ndarray
@@ -88,8 +88,8 @@ class Group:
         separate = rules.separate_multiplicative
         errors = pseudodata.group_multiplicative_errors(self.commondata, separate)
         positive = pseudodata.group_positivity_mask(self.commondata, rules.resample_negative)
-        options = (self.sampling_covariance, errors, positive, separate)
-        sigmas = self.central / np.sqrt(np.diag(self.sampling_covariance))
+        options = (self.sampling_covariance.toarray(), errors, positive, separate)
+        sigmas = self.central / np.sqrt(self.sampling_covariance.diagonal())
         sigmas = np.where(positive, sigmas, np.inf) if rules.resample_negative else abs(sigmas)
         if sigmas.min() > _HOPELESS:
             draw = partial(pseudodata.make_replica, self.central, max_tries=rules.max_tries)
@@ -104,8 +104,9 @@ class Group:
 
     @cached_property
     def _roots(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        parts = map(np.sort, chi2.independent_parts(sparse.csr_array(self.sampling_covariance)))
-        return [(part, sqrt_covmat(self.sampling_covariance[np.ix_(part, part)])) for part in parts]
+        covariance = self.sampling_covariance
+        parts = map(np.sort, chi2.independent_parts(covariance))
+        return [(part, sqrt_covmat(covariance[part][:, part].toarray())) for part in parts]
 
 
 class Draws(NamedTuple):
@@ -213,10 +214,11 @@ class Measurements:
         uncorrelated = np.concatenate([group.uncorrelated for group in self.groups])
 
         def factorise() -> chi2.PointChi2:
-            whole = sparse.block_diag(list(map(sparse.csr_array, covariances)), format="csr")
+            whole = sparse.block_diag(covariances, format="csr")
             return chi2.PointChi2.of(whole, uncorrelated)
 
-        return cached("chi2", (covariances, uncorrelated), factorise)
+        entries = [(own.data, own.indices, own.indptr) for own in covariances]
+        return cached("chi2", (entries, uncorrelated), factorise)
 
     @cached_property
     def whole_split(self) -> Split:
@@ -233,11 +235,11 @@ class Measurements:
         kept = self.eigenmodes.eigenvalues >= self.rules.threshold
         return self.chi2.split(np.array([[kept, np.zeros_like(kept)]]))
 
-    def split(self, draws: Draws) -> Split:
+    def split(self, draws: Draws, dtype: str = "float64") -> Split:
         if self.validated:
-            return self.chi2.split(draws.masks)
+            return self.chi2.split(draws.masks, dtype)
         weights, *inverses = (
-            np.broadcast_to(array, (len(draws.numbers), *array.shape[1:]))
+            np.broadcast_to(array.astype(dtype), (len(draws.numbers), *array.shape[1:]))
             for array in (self.fitted_split.weights, *self.fitted_split.inverses)
         )
         return Split(weights, tuple(inverses))
@@ -269,8 +271,9 @@ class Measurements:
         return Draws(numbers, data, masks)
 
     def _training_mask(self, seed: int) -> np.ndarray:
+        # Of its covariance, the host's function takes only the length.
         splits = [
-            n3fit_data.diagonal_masks(group.data, seed, group.covariance, self.rules.diagonal_frac)
+            n3fit_data.diagonal_masks(group.data, seed, group.central, self.rules.diagonal_frac)
             if self.eigenmodes
             else n3fit_data.standard_masks(group.data, seed)
             for group in self.groups

@@ -8,7 +8,6 @@ from typing import Any
 import h5py
 import numpy as np
 from n3fit.backends import NN_LAYER_ALL_REPLICAS, PREPROCESSING_LAYER_ALL_REPLICAS
-from n3fit.model_gen import ReplicaSettings, generate_pdf_model
 
 from validphys_simu.io.errors import InputError
 
@@ -27,6 +26,9 @@ class WeightFiles:
 
     @cached_property
     def _model(self) -> Any:
+        # It imports eko and numba, which a fit that neither loads nor saves weights does without.
+        from n3fit.model_gen import ReplicaSettings, generate_pdf_model
+
         given = self._parameters
         settings = ReplicaSettings(
             0, given["nodes_per_layer"], given["activation_per_layer"], given["layer_type"]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from reportengine import collect
+from scipy import sparse
 from validphys.core import PDF, DataGroupSpec, TheoryIDSpec
 from validphys.covmats_utils import construct_covmat
 
@@ -41,11 +42,14 @@ def simu_group(
         errors = errors.loc[:, errors.columns.isin(("UNCORR", "THEORYUNCORR"))]
         variance = np.diag(construct_covmat(cd.stat_errors.to_numpy(), errors))
         uncorrelated.append(variance / dataset.weight)
+    fitting = sampling = sparse.csr_array(np.asarray(dataset_inputs_fitting_covmat))
+    if dataset_inputs_sampling_covmat is not dataset_inputs_fitting_covmat:
+        sampling = sparse.csr_array(np.asarray(dataset_inputs_sampling_covmat))
     return Group(
         data,
         loaded,
-        np.asarray(dataset_inputs_fitting_covmat),
-        np.asarray(dataset_inputs_sampling_covmat),
+        fitting,
+        sampling,
         np.sqrt(np.diag(np.asarray(dataset_inputs_unblinded_covmat))),
         np.concatenate(uncorrelated),
         np.concatenate(dataset_inputs_t0_predictions),
@@ -94,7 +98,7 @@ def simu_measurements(
             "'data_grouping' from the runcard, or set 'diagonal_basis: false'."
         )
     eigenmodes = Eigenmodes.load(fitting_covmat_name) if diagonal_basis else None
-    groups = [group for group in simu_groups if len(group.covariance)]
+    groups = [group for group in simu_groups if len(group.uncertainties)]
     return Measurements(groups, simu_sampling_rules, eigenmodes)
 
 

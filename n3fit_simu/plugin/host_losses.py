@@ -31,7 +31,7 @@ def blinded_dictionaries(
         if (group := groups.get(of_group[0]["name"])) is None:
             continue
         points = slice(first, first := first + len(group.central))
-        data, covariance = draws.data[:, points], group.covariance
+        data, covariance = draws.data[:, points], group.covariance.toarray()
         vectors = HIDDEN_WIDTH * sensitive_directions(
             group.kfactor, priors.parameters, free, group.t0_predictions, group.uncertainties
         )

@@ -1,5 +1,6 @@
 """n3fit's program, with the plugin's keys, loader and providers."""
 
+import gc
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -73,4 +74,7 @@ def provided[Result](
     """Call a provider with what nnpdf resolves for its arguments, in a fit that is set up."""
     app = FitApp("n3fit_simu.plugin.fit_providers", provider.__module__)
     with tempfile.TemporaryDirectory() as scratch:
-        return app.perform(provider.__name__, card, folder, replicas, scratch=Path(scratch))
+        result = app.perform(provider.__name__, card, folder, replicas, scratch=Path(scratch))
+    # Cycles in reportengine's graph hold its dense covariances.
+    gc.collect()
+    return result

@@ -14,6 +14,7 @@ from n3fit_simu.model.eigenmodes import Eigenmodes
 from validphys_simu.data.specs import table_files
 from validphys_simu.io import layout
 from validphys_simu.io.cache import cached
+from validphys_simu.io.digests import file_digests
 
 
 def n3fit_checks_action() -> None:
@@ -21,9 +22,12 @@ def n3fit_checks_action() -> None:
 
 
 def fktable_hasher(data: DataGroupSpec, output_path: Path) -> None:
-    """Write n3fit's list of the tables' MD5 sums. Its own provider would import those checks."""
-    paths = (path for own in data.datasets for spec in own.fkspecs for path in table_files(spec))
-    lines = (f"{Path(p.stem).stem} {hashlib.md5(p.read_bytes()).hexdigest()}\n" for p in paths)
+    """Write n3fit's list of the tables' MD5 sums, which its own provider computes every time."""
+    paths = [path for own in data.datasets for spec in own.fkspecs for path in table_files(spec)]
+    sums = cached(
+        "md5", file_digests(paths), lambda: [hashlib.md5(p.read_bytes()).hexdigest() for p in paths]
+    )
+    lines = (f"{Path(path.stem).stem} {own}\n" for path, own in zip(paths, sums, strict=True))
     (output_path / layout.TABLE_DIGESTS).write_text("".join(lines))
 
 

@@ -12,6 +12,7 @@ from validphys_simu.runcard import FitCard
 def start_backend(card: FitCard, engine: str = "batched") -> None:
     cores, dtype = usable_cores(card.maxcores), "float64" if card.double_precision else "float32"
     with _without_banners():
+        _import_tensorflow_alone()
         from n3fit.backends import set_initial_state
 
         from n3fit_simu.batched import backend
@@ -22,6 +23,17 @@ def start_backend(card: FitCard, engine: str = "batched") -> None:
         else:
             backend.configure(cores, dtype)
         backend.has_accelerator()
+
+
+def _import_tensorflow_alone() -> None:
+    """Keep TensorFlow from importing JAX, which takes 0.1 GB and serves only its Lite converter."""
+    if "jax" in sys.modules or os.environ.get("KERAS_BACKEND", "tensorflow") != "tensorflow":
+        return
+    sys.modules["jax"] = None  # type: ignore[assignment]
+    try:
+        import tensorflow  # noqa: F401
+    finally:
+        del sys.modules["jax"]
 
 
 @contextlib.contextmanager

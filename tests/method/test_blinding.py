@@ -57,7 +57,7 @@ def test_the_loss_ignores_a_signal_and_keeps_the_rest(tmp_path, diagonal):
         return measured.chi2(measured.in_chi2_units(vectors)[None], measured.whole_split, np)[0]
 
     assert whole(plain, signal[None])[0, 0, 0] > 1e3
-    root = np.linalg.cholesky(plain.groups[-1].covariance)
+    root = np.linalg.cholesky(plain.groups[-1].covariance.toarray())
     own = slice(-len(root), None)
     design, target = np.linalg.solve(root, shapes[:, own].T), np.linalg.solve(root, noise[:, own].T)
     absorbed = ((design @ np.linalg.lstsq(design, target)[0]) ** 2).sum(axis=0)

@@ -35,7 +35,7 @@ def coefficients(request, tmp_path_factory):
 
 
 def whole_covariance(measured):
-    return linalg.block_diag(*(group.covariance for group in measured.groups))
+    return linalg.block_diag(*(group.covariance.toarray() for group in measured.groups))
 
 
 def test_the_combination_is_the_least_squares_estimate(coefficients):

@@ -126,7 +126,8 @@ def test_the_host_trains_on_the_chi2_minimised_over_the_coefficients(tmp_path, d
     draws, t0 = measured.draw([1, 2]), measured.t0_predictions
     given = [host.replica_inputs[number][0] for number in (1, 2)]
     rotation = measured.eigenmodes.rotation.toarray() if diagonal else np.eye(len(t0))
-    covmat = rotation @ linalg.block_diag(*(g.covariance for g in measured.groups)) @ rotation.T
+    covmat = linalg.block_diag(*(group.covariance.toarray() for group in measured.groups))
+    covmat = rotation @ covmat @ rotation.T
     ends = np.cumsum([len(group.central) for group in measured.groups])[:-1]
 
     blinded = blinded_dictionaries(given, host.coefficients, draws)

@@ -18,7 +18,12 @@ _SHORT_RUN = 100
 
 def in_blocks(chosen: ExplicitNode) -> ExplicitNode:
     """Return the covariance that one of nnpdf's rules has chosen, or its quicker equal."""
-    return ExplicitNode(t0_covariance) if chosen.value in _OF_T0 else chosen
+    return ExplicitNode(_shared) if chosen.value in _OF_T0 else chosen
+
+
+def _shared(t0_covariance: object) -> object:
+    """A provider that lets the fit and the sampling take one matrix."""
+    return t0_covariance
 
 
 def t0_covariance(
