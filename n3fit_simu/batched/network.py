@@ -10,6 +10,8 @@ Scaler = Callable[[np.ndarray], np.ndarray]
 
 # Stands for ln(0), so that (1 − x)^β at x = 1 is 0, or 1 for β = 0, with a finite gradient.
 _LOG_OF_ZERO = -1e30
+# At the 2,000 nodes of the sum rules, the layers of these many replicas stay in a core's cache.
+_IN_CACHE = 4
 
 # The flavour or unit axis is axis 1.
 ACTIVATIONS: dict[str, Callable[[Array, Any], Array]] = {
@@ -92,6 +94,9 @@ class Network(NamedTuple):
 
     def __call__(self, weights: Array, nodes: Nodes, ops: Any = np) -> Array:
         """x^(1−α) (1−x)^β NN(x): (replica, weight) → (flavour, node, replica)."""
+        if ops is np and len(weights) > _IN_CACHE:
+            groups = np.split(weights, range(_IN_CACHE, len(weights), _IN_CACHE))
+            return np.concatenate([self(group, nodes) for group in groups], axis=2)
         kernels, biases, exponents = self.unpack(weights, ops)
         values = nodes.features
         for kernel, bias, name in zip(kernels, biases, self.activations, strict=True):

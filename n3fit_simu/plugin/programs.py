@@ -2,7 +2,8 @@
 
 import gc
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -72,9 +73,18 @@ def provided[Result](
     provider: Callable[..., Result], card: FitCard, folder: Path, replicas: Sequence[int] = (1,)
 ) -> Result:
     """Call a provider with what nnpdf resolves for its arguments, in a fit that is set up."""
-    app = FitApp("n3fit_simu.plugin.fit_providers", provider.__module__)
-    with tempfile.TemporaryDirectory() as scratch:
-        result = app.perform(provider.__name__, card, folder, replicas, scratch=Path(scratch))
-    # Cycles in reportengine's graph hold its dense covariances.
-    gc.collect()
-    return result
+    with _collecting_new_objects(), tempfile.TemporaryDirectory() as scratch:
+        return FitApp("n3fit_simu.plugin.fit_providers", provider.__module__).perform(
+            provider.__name__, card, folder, replicas, scratch=Path(scratch)
+        )
+
+
+@contextmanager
+def _collecting_new_objects() -> Iterator[None]:
+    """Cycles in reportengine's graph hold dense covariances. Older objects are slow to scan."""
+    gc.freeze()
+    try:
+        yield
+        gc.collect()
+    finally:
+        gc.unfreeze()
