@@ -1,13 +1,14 @@
 """Stock n3fit and simufit side by side, on the same card, tables and cores.
 
     python benchmarks/against_n3fit.py global --replicas 64 1
-    python benchmarks/against_n3fit.py CARD --replicas 64
+    python benchmarks/against_n3fit.py DATA CARD --replicas 8 --diagonal off on
 
-The nnpdf profile must list what the card needs. For a bundled card, stock n3fit gets a copy of our
-tables. A card given by its path must be one that it runs as it is. Needs Linux, and over 10 GB for
-stock n3fit's 64 replicas.
+The folder DATA of docs/grids.md, or else your nnpdf profile, holds what the card needs. For a
+bundled card, stock n3fit gets a copy of our tables. A card given by its path must be one that it
+runs as it is. Needs Linux. Stock n3fit takes over 10 GB for 64 replicas, and with `diagonal_basis`
+over 20 GB for 24.
 
-Both run on one core, and all times are CPU times. Stock's step is the time between its log lines
+Both run on the same cores, and all times are CPU times. Stock's step is the time between its log lines
 for epochs 100 and 200. Ours is the average over a whole fit, with its early epochs, compilation and
 all corrections: what that fit takes beyond one of a single epoch. "Outside training" is set-up plus
 fit, less the steps, with our cache filled.
@@ -25,11 +26,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
-from global_tables import write_stock_profile
+from paper import use_offline_profile
 
-from validphys_simu.runcard import as_yaml_text, read_fit_card
+# nnpdf reads its profile on import, so the plugin is imported only after `use_offline_profile`.
 
 SHORT = 200
+DATA_FOLDERS = ("nnpdf_theories", "theories/theory_200/fastkernel", "commondata/yaml")
 
 
 class Run(NamedTuple):
@@ -60,8 +62,10 @@ def timed(*command: object) -> Run:
 
 
 def write_card(card: dict, name: str, **network: object) -> Path:
+    from validphys_simu.runcard import as_yaml_text
+
     # To save pseudodata, stock n3fit keeps the whole covariance several times for each replica.
-    changes = {"fitting": card["fitting"] | {"savepseudodata": False}, "maxcores": 1}
+    changes = {"fitting": card["fitting"] | {"savepseudodata": False}}
     changes["parameters"] = card["parameters"] | network
     (path := Path(f"{name}.yml")).write_text(as_yaml_text(card | changes))
     shutil.rmtree(name, ignore_errors=True)
@@ -92,31 +96,53 @@ def show(label: str, name: str, step: float, outside: float, gigabytes: float) -
     print(f"{label:14}{name:10}{step:12.3f}{outside:12.1f}{gigabytes:10.2f}", flush=True)
 
 
+def compare(card: dict, sizes: list[int], with_stock: bool) -> None:
+    filling = write_card(card, "ours", epochs=1)
+    timed("simufit", "setup", filling), timed("simufit", "fit", filling, 1)
+    print(f"{'':24}{'step, ms':>12}{'outside, s':>12}{'peak, GB':>10}")
+    others = stock(card, sizes) if with_stock else [None] * len(sizes)
+    for size, other in zip(sizes, others, strict=True):
+        label = f"{size} replicas"
+        if other:
+            show(label, "n3fit", 1e3 * other.step, *other[1:])
+        mine = ours(card, size)
+        show(label, "simufit", 1e3 * mine.step, *mine[1:])
+        if other:
+            show(label, "ratio", *(a / b for a, b in zip(other, mine, strict=True)))
+
+
+def card_for_both(name: str, scratch: Path) -> dict:
+    from global_tables import write_stock_profile
+
+    from validphys_simu.runcard import read_fit_card
+
+    if Path(name).is_file():
+        return read_fit_card(name).written
+    environment, card = write_stock_profile(scratch, name)
+    os.environ.update(environment)
+    return card
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", metavar="DATA", type=Path, nargs="?")
     parser.add_argument("card", help="a bundled card of a Standard Model fit, or a path")
     parser.add_argument("--replicas", type=int, nargs="+", default=[64, 1])
+    parser.add_argument("--diagonal", nargs="+", choices=["off", "on"], help="default: the card's")
+    parser.add_argument("--cores", type=int, default=1)
     parser.add_argument("--no-stock", action="store_true", help="time simufit alone")
     arguments = parser.parse_args()
-    card, sizes = read_fit_card(arguments.card).written, arguments.replicas
-    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-arguments.cores :])
     with tempfile.TemporaryDirectory() as scratch:
-        if not Path(arguments.card).is_file():
-            environment, card = write_stock_profile(Path(scratch), arguments.card)
-            os.environ.update(environment)
+        if arguments.data:
+            use_offline_profile(arguments.data.resolve(), Path(scratch), DATA_FOLDERS)
+        card = card_for_both(arguments.card, Path(scratch)) | {"maxcores": arguments.cores}
         os.chdir(scratch)
-        filling = write_card(card, "ours", epochs=1)
-        timed("simufit", "setup", filling), timed("simufit", "fit", filling, 1)
-        print(f"{'':24}{'step, ms':>12}{'outside, s':>12}{'peak, GB':>10}")
-        others = [None] * len(sizes) if arguments.no_stock else stock(card, sizes)
-        for size, other in zip(sizes, others, strict=True):
-            label = f"{size} replicas"
-            if other:
-                show(label, "n3fit", 1e3 * other.step, *other[1:])
-            mine = ours(card, size)
-            show(label, "simufit", 1e3 * mine.step, *mine[1:])
-            if other:
-                show(label, "ratio", *(a / b for a, b in zip(other, mine, strict=True)))
+        for diagonal in arguments.diagonal or [None]:
+            if diagonal:
+                card["diagonal_basis"] = diagonal == "on"
+                print(f"diagonal_basis {diagonal}")
+            compare(card, arguments.replicas, not arguments.no_stock)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import multiprocessing
 import os
 import sys
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -56,10 +57,10 @@ STUDIES = (*SM_FITS, *INJECTIONS, FLAT_DIRECTION)
 METHODS = {"recipe": ("_gradient", "simu_solver: gradient\n"), "default": ("", "")}
 
 
-def use_offline_profile(data: Path, output: Path) -> None:
+def use_offline_profile(data: Path, output: Path, folders: Sequence[str] = DATA_FOLDERS) -> None:
     share = output / "share"
     share.mkdir(parents=True, exist_ok=True)
-    profile = {"nnpdf_share": str(share), "data_path": [str(data / f) for f in DATA_FOLDERS]}
+    profile = {"nnpdf_share": str(share), "data_path": [str(data / f) for f in folders]}
     profile |= {f"{kind}_urls": [] for kind in SERVERS}
     (share / "nnprofile.yaml").write_text(json.dumps(profile))
     os.environ["NNPDF_PROFILE_PATH"] = str(share / "nnprofile.yaml")
