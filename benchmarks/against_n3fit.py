@@ -8,10 +8,10 @@ bundled card, stock n3fit gets a copy of our tables. A card given by its path mu
 runs as it is. Needs Linux. Stock n3fit takes over 10 GB for 64 replicas, and with `diagonal_basis`
 over 20 GB for 24.
 
-Both run on the same cores, and all times are CPU times. Stock's step is the time between its log lines
-for epochs 100 and 200. Ours is the average over a whole fit, with its early epochs, compilation and
-all corrections: what that fit takes beyond one of a single epoch. "Outside training" is set-up plus
-fit, less the steps, with our cache filled.
+Both run on the same cores, and all times are CPU times. Stock's step is the time between its log
+lines for epochs 100 and 200. Ours is the average over a whole fit, with its early epochs,
+compilation and all corrections: what that fit takes beyond one of a single epoch. "Outside
+training" is set-up plus fit, less the steps, with our cache filled.
 """
 
 import argparse

@@ -111,7 +111,7 @@ class Fits:
             for suffix, keys in METHODS.values():
                 self.make(self.card(study, suffix, keys), with_posterior=not suffix)
                 # Only the posterior gives bounds beyond linear order.
-                is_needed = not suffix and not self.stored(study).is_linear
+                is_needed = not suffix and not self.stored(study).card.is_linear
                 self.make(self.card(study, f"{suffix}_fixed_pdf", keys + frozen), is_needed)
         for study in self.studies:
             for name in filter(None, (study, INJECTIONS.get(study))):

@@ -93,7 +93,7 @@ class Fit:
         None if they need a companion fit, which `run(..., posterior=True)` makes.
         """
         stored = self._stored
-        can_compute = stored.is_linear and stored.parameters and stored.card.depends_on_pdfs
+        can_compute = stored.card.is_linear and stored.parameters and stored.card.depends_on_pdfs
         if stored.posterior is not None or not can_compute:
             return stored.posterior
         from n3fit_simu.commands import job, sampling

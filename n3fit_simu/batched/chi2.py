@@ -6,9 +6,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from n3fit_simu.batched.network import Array
-
-# Small independent blocks are joined up to this size, as each block costs a few operations.
-_JOINED_SIZE = 64
+from validphys_simu.inference.blocks import JOINED_SIZE, independent_parts
 
 
 class Split(NamedTuple):
@@ -79,7 +77,7 @@ class PointChi2(NamedTuple):
         masks = masks[..., self.order]
         inverses = [
             np.stack([block.inverse(sides).astype(dtype, copy=False) for sides in part])
-            for block, part in zip(self.blocks, _pieces(masks, self._sizes, np), strict=True)
+            for block, part in zip(self.blocks, _pieces(masks, self.sizes, np), strict=True)
         ]
         return Split(masks.astype(dtype), tuple(inverses))
 
@@ -89,7 +87,7 @@ class PointChi2(NamedTuple):
 
     def factors(self, residuals: Array, split: Split, ops: Any) -> tuple[Array, Array]:
         """Return the two factors whose product, summed with a side's weights, is its χ²."""
-        pieces = (_pieces(array, self._sizes, ops) for array in (residuals, split.weights))
+        pieces = (_pieces(array, self.sizes, ops) for array in (residuals, split.weights))
         inputs = zip(self.blocks, *pieces, split.inverses, strict=True)
         solved = [block.solve(*rest, ops) for block, *rest in inputs]
         return residuals, ops.concatenate(solved, axis=2)
@@ -98,18 +96,14 @@ class PointChi2(NamedTuple):
         """Turn the second factor, times a side's weights, into ½ ∂χ²/∂r."""
         return weighted
 
-    def linked(self, marked: np.ndarray) -> np.ndarray:
-        """The positions of each block that has a marked one."""
-        return _touched(self._sizes, marked)[1]
-
     def restricted(self, marked: np.ndarray, split: Split) -> tuple[PointChi2, Split]:
-        """The χ² and the split of the `linked` positions alone."""
-        blocks, kept = _touched(self._sizes, marked)
+        """The χ² and the split of the `touched` blocks alone."""
+        blocks, kept = touched(self.sizes, marked)
         part = PointChi2(self.order[kept], self.unit[kept], tuple(self.blocks[b] for b in blocks))
         return part, Split(split.weights[..., kept], tuple(split.inverses[b] for b in blocks))
 
     @property
-    def _sizes(self) -> list[int]:
+    def sizes(self) -> list[int]:
         return [block.size for block in self.blocks]
 
 
@@ -127,7 +121,7 @@ class ModeChi2(NamedTuple):
         """`rotation` (mode, point) includes the division by each point's uncertainty."""
         n_points = len(eigenvalues)
         links = sparse.block_array([[None, rotation.T], [rotation, None]], format="csr")
-        parts = independent_parts(links, 2 * _JOINED_SIZE)
+        parts = independent_parts(links, 2 * JOINED_SIZE)
         points = [part[part < n_points] for part in parts]
         modes = [part[part >= n_points] - n_points for part in parts]
         unit = 1 / sparse.linalg.norm(rotation, axis=0)
@@ -155,32 +149,19 @@ class ModeChi2(NamedTuple):
         """As `PointChi2`."""
         return _blockwise(weighted, tuple(map(ops.transpose, self.rotations)), ops)
 
-    def linked(self, marked: np.ndarray) -> np.ndarray:
-        """As `PointChi2`."""
-        return _touched(list(map(len, self.rotations)), marked)[1]
-
     def restricted(self, marked: np.ndarray, split: Split) -> tuple[ModeChi2, Split]:
         """As `PointChi2`. A block has as many modes as points."""
-        blocks, kept = _touched(list(map(len, self.rotations)), marked)
+        blocks, kept = touched(self.sizes, marked)
         order, unit, modes, eigenvalues = (array[kept] for array in self[:4])
         part = ModeChi2(order, unit, modes, eigenvalues, tuple(self.rotations[b] for b in blocks))
         return part, Split(split.weights[..., kept], ())
 
+    @property
+    def sizes(self) -> list[int]:
+        return list(map(len, self.rotations))
+
 
 Chi2 = PointChi2 | ModeChi2
-
-
-def independent_parts(links: sparse.csr_array, joined: int = _JOINED_SIZE) -> list[np.ndarray]:
-    """Sets of indices that a symmetric matrix does not link, with the small ones joined."""
-    count, labels = sparse.csgraph.connected_components(links, directed=False)
-    sizes = np.bincount(labels, minlength=count)
-    components = np.split(np.argsort(labels, kind="stable"), np.cumsum(sizes)[:-1])
-    parts: list[np.ndarray] = []
-    for component in sorted(components, key=len):
-        if parts and len(parts[-1]) + len(component) <= joined:
-            component = np.concatenate([parts.pop(), component])
-        parts.append(component)
-    return parts
 
 
 def _factorise(
@@ -189,7 +170,7 @@ def _factorise(
     """The unit of the residuals, and whichever exact form of the block is cheaper to apply."""
     size, variance = len(covariance), np.diag(covariance)
     # With less of an uncorrelated part, Woodbury's subtraction loses single precision.
-    if size > _JOINED_SIZE and np.all(uncorrelated > 1e-4 * variance):
+    if size > JOINED_SIZE and np.all(uncorrelated > 1e-4 * variance):
         unit = np.sqrt(uncorrelated)
         values, vectors = linalg.eigh(covariance / np.outer(unit, unit) - np.eye(size))
         kept = values > 1e-9
@@ -201,7 +182,7 @@ def _factorise(
     return unit, DenseBlock(covariance / np.outer(unit, unit))
 
 
-def _touched(sizes: list[int], marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def touched(sizes: list[int], marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The blocks that have a marked position, or else the first, and all their positions."""
     block_of = np.arange(len(sizes)).repeat(sizes)
     blocks = np.unique(block_of[marked]) if marked.any() else block_of[:1]

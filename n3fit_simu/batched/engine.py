@@ -57,11 +57,11 @@ class Engine:
         progress = Progress.at_start(state, first, problem.stopping.epochs, rank)
         progress = load_checkpoint(path, progress) if path else progress
         replicas = backend.in_precision(replicas, problem.dtype)
-        saved_at = time.monotonic()
+        size, saved_at = len(weights), time.monotonic()
         while not progress.is_finished.all():
             for part in self._parts(progress):
                 with np.errstate(all="ignore"):
-                    after = self._period(*select((progress, replicas), part), len(weights))
+                    after = self._period(select(progress, part), select(replicas, part), size)
                 progress = merged(progress, after, part)
             is_due = progress.is_finished.all() or time.monotonic() > saved_at + _CHECKPOINT_SECONDS
             if path and is_due:

@@ -15,15 +15,10 @@ from n3fit_simu.batched import backend
 from n3fit_simu.batched.engine import Engine
 from n3fit_simu.batched.model import Replicas
 from n3fit_simu.batched.progress import Progress
-from n3fit_simu.batched.shared import Problem
 from validphys_simu.io.files import pickle_whole
 
 PROBLEM_FILE, REPLICAS_FILE = "problem", "replicas"
 _loading = threading.Lock()
-
-
-def save_problem(path: Path, problem: Problem) -> None:
-    pickle_whole(path, problem)
 
 
 def save_replicas(folder: Path, weights: np.ndarray, replicas: Replicas) -> None:

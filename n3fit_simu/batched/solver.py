@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from n3fit_simu.batched.chi2 import Chi2, Split
+from n3fit_simu.batched.chi2 import Chi2, Split, touched
 from n3fit_simu.batched.response import Response
 from validphys_simu.inference.interpolation import TableParameter, table_slope
 from validphys_simu.inference.likelihood import CoefficientLikelihood
@@ -60,7 +60,7 @@ class Solver:
     @cached_property
     def positions(self) -> np.ndarray:
         """Those that depend on the coefficients, or correlate with one that does."""
-        return self.chi2.linked(self._sensitive)
+        return touched(self.chi2.sizes, self._sensitive)[1]
 
     @cached_property
     def _kfactor(self) -> Polynomial:

@@ -9,7 +9,6 @@ from n3fit_simu.model.centring import Centring
 from n3fit_simu.model.marginal import scaled_deviations
 from validphys_simu.data.loader import SimuLoader
 from validphys_simu.io import layout
-from validphys_simu.io.spreadsheet import write_csv
 from validphys_simu.results import derived
 from validphys_simu.results.stored_fit import StoredFit
 
@@ -29,5 +28,4 @@ def add_centring(job: Job) -> None:
     if fit.lacks_centring:
         derived.discard(folder, *layout.DERIVED)
         shifts = {"parameter": fit.replicas.columns, "shift": centring_of(job, folder).shift()}
-        write_csv(pd.DataFrame(shifts), folder / layout.CENTRING)
-        derived.tie(folder, layout.CENTRING)
+        derived.write(pd.DataFrame(shifts), folder, layout.CENTRING)

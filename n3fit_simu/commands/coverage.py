@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -55,7 +54,7 @@ def measure_coverage(
     true_pdfs = _true_pdfs(truths, n_closures) if truths else None
     of_truths = true_pdfs and digest(true_pdfs.member_path(1))
     study = {"each": n_replicas, "truths": of_truths, "reaches": reaches}
-    closures = _set_up(job, card.translated, "closures", study)
+    closures = job.set_up_part("closures", card.translated, study)
     fit, builder = StoredFit(closures.folder), closures.batched.builder
     if unknown := [p.name for p in fit.parameters if np.isnan(fit.truth[p.name])]:
         raise InputError(
@@ -65,7 +64,7 @@ def measure_coverage(
     coefficients, is_frozen = builder.coefficients, card.fixed_pdf_fit
     coefficients.record_directions(fit.folder)
     obstacle = sampling.obstacle(coefficients, is_frozen)
-    with_posterior = both or not fit.is_linear
+    with_posterior = both or not fit.card.is_linear
     if obstacle and with_posterior:
         log.warning(f"There is no posterior, so only the replicas are tested. {obstacle}")
         with_posterior = False
@@ -87,7 +86,7 @@ def measure_coverage(
         vetoes += fitted.vetoes
     if is_blinded := needs_companion(values):
         companion = sampling.companion_card(card, coefficients)
-        blind = _set_up(job, companion, layout.BLIND, study).batched
+        blind = job.set_up_part(layout.BLIND, companion, study).batched
         data = _closures(fit, blind.builder, level0, n_replicas)
         shared = (blind.builder.coefficients.priors, coefficients.theories, coefficients.t0_set)
         held = HeldCoefficients(data, *shared, coefficients.t0_optima(level1))
@@ -145,13 +144,6 @@ def _true_pdfs(name: str, n_closures: int) -> FolderPDF:
             "closures needs its own. Name a larger set, or lower -c."
         )
     return pdf
-
-
-def _set_up(job: Job, keys: dict[str, Any], name: str, study: dict[str, Any]) -> Job:
-    """Return a level-0 fit inside the study's folder, to which each closure adds its own noise."""
-    quiet = keys | {"closuretest": keys["closuretest"] | {"fakenoise": False}}
-    otherwise = "a study with another -n, --truths or --vary, or of an earlier release"
-    return job.set_up_part(name, quiet, study, otherwise)
 
 
 def _level0(

@@ -33,17 +33,14 @@ def deliver(job: Job, n_replicas: int) -> None:
         first, last = last + 1, min(wanted, available)
         job.fit(range(first, last + 1))
         # Not those of a later round, so that an interrupted run goes the same way again.
-        fitted = range(1, last + 1)
-        vetoes = postfit.vetoes(folder, fitted)
-        passing = len(fitted) - vetoes.total()
+        vetoes = postfit.vetoes(folder, range(1, last + 1))
+        passing = last - vetoes.total()
         reasons = ", ".join(f"{count} for {reason}" for reason, count in vetoes.most_common())
-        verdict = f"{passing} of {len(fitted)} replicas pass" + f" (vetoed: {reasons})" * bool(
-            vetoes
-        )
+        verdict = f"{passing} of {last} replicas pass" + f" (vetoed: {reasons})" * bool(vetoes)
         log.info(f"{verdict}.")
         if passing >= n_replicas:
             break
-        if last == available or passing + 1 < _LOWEST_YIELD * len(fitted):
+        if last == available or passing + 1 < _LOWEST_YIELD * last:
             advice = f"More 'epochs' or 'stopping_patience' in {card} usually help."
             if last == available:
                 advice = f"{card} freezes or loads no more PDFs, so ask for fewer with -n."
@@ -53,7 +50,7 @@ def deliver(job: Job, n_replicas: int) -> None:
                 f"Only {verdict}, and {n_replicas} were asked for. {advice} "
                 f"The replicas are in {folder / layout.FITTED}."
             )
-        wanted = last + math.ceil((n_replicas - passing) * _SPARE * len(fitted) / max(passing, 1))
+        wanted = last + math.ceil((n_replicas - passing) * _SPARE * last / max(passing, 1))
     log.info("Evolving the replicas.")
     with provenance.lock(folder):
         evolve.evolve(folder)

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from validphys_simu.data.stored_data import StoredData
 from validphys_simu.inference.point_data import PointData, point_names
@@ -47,11 +46,10 @@ def of_job(job: Job) -> FittedPoints:
     """The PDFs are those that the posterior takes, or the InputError says why there are none."""
     # A fit without PDFs does without these slow imports.
     from n3fit_simu.commands.sampling import predictions_of, require_source
-    from n3fit_simu.model.marginal import scaled_deviations
+    from n3fit_simu.model.marginal import moments
 
     coefficients, measured = job.coefficients, job.coefficients.measurements
-    _, members = predictions_of(job, require_source(job))
-    sm = members.mean(axis=0)
+    sm, deviations = moments(predictions_of(job, require_source(job))[1])
     sources = [(own.factors(job.folder), own.entry["simu_fac"]) for own in measured.datasets]
 
     def shift_of(parameters: Sequence[Parameter]) -> Polynomial:
@@ -60,9 +58,7 @@ def of_job(job: Job) -> FittedPoints:
         return replace(factor, terms=factor.terms * sm)
 
     priors = coefficients.priors
-    covariance = linalg.block_diag(*(group.covariance.toarray() for group in measured.groups))
-    # The mean of a few members is uncertain too.
-    deviations = np.sqrt(1 + 1 / len(members)) * scaled_deviations([members])
+    covariance = measured.covariance.toarray()
     arrays = (measured.central, covariance, sm, shift_of(priors.parameters), priors, deviations)
     return FittedPoints(PointData(_names(sources), *arrays), sources, shift_of)
 

@@ -78,13 +78,15 @@ class Job:
             take_fingerprint(folder)
             app.environment.save_md5()
 
-    def set_up_part(
-        self, name: str, keys: dict[str, Any], study: dict[str, Any], otherwise: str
-    ) -> Job:
-        """Return a fit inside a study's folder. `otherwise` describes a study that differs."""
+    def set_up_part(self, name: str, keys: dict[str, Any], study: dict[str, Any]) -> Job:
+        """Return a level-0 fit in a study's folder, to which each closure adds its own noise."""
+        keys = keys | {"closuretest": keys["closuretest"] | {"fakenoise": False}}
         folder = self.folder / name
         if provenance.holds_work(folder) and read_record(folder).get("study") != study:
-            raise InputError(f"{self.folder} holds {otherwise}. Choose another folder with -o.")
+            raise InputError(
+                f"{self.folder} holds a study with another -n, --truths or --vary, a scan of other "
+                "values, or either of an earlier release. Choose another folder with -o."
+            )
         part = replace(self, card=read_fit_card(keys, str(self.card)), folder=folder)
         part.set_up()
         update_record(folder, study=study)

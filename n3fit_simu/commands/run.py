@@ -3,6 +3,7 @@
 import logging
 from dataclasses import replace
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 
 from n3fit_simu.commands import fitted_points, sampling
@@ -15,7 +16,6 @@ from validphys_simu.inference.bounds import shift_and_broadening
 from validphys_simu.inference.posterior import MAX_STEPS
 from validphys_simu.io import layout
 from validphys_simu.io.errors import InputError
-from validphys_simu.io.spreadsheet import write_csv
 from validphys_simu.results import derived, estimates
 from validphys_simu.results.record import update_record
 from validphys_simu.results.stored_fit import StoredFit
@@ -52,15 +52,15 @@ def run(
     for own in lacking:
         derived.discard(folder, layout.BROADENING, layout.REPORT_PAGE)
         derived.discard(own.folder, layout.INDIVIDUAL, layout.SCANS)
-        _sample(own, n_replicas, max_steps or MAX_STEPS)
+        sampling.add_posterior(own, n_replicas, max_steps or MAX_STEPS)
+        derived.write(StoredFit(own.folder).bounds, own.folder, layout.BOUNDS)
+        estimates.require_converged(own.folder, max_steps or MAX_STEPS)
     for own in filter(None, (job, reference)):
         sampling.add_individual(own)
-        if add_validity(own.folder, partial(fitted_points.of_job, own)):
-            derived.tie(own.folder, layout.VALIDITY)
+        add_validity(own.folder, partial(fitted_points.of_job, own))
     if reference:
         bounds = (StoredFit(own.folder).bounds for own in (job, reference))
-        write_csv(shift_and_broadening(*bounds), folder / layout.BROADENING)
-        derived.tie(folder, layout.BROADENING)
+        derived.write(shift_and_broadening(*bounds), folder, layout.BROADENING)
 
 
 def _at_fixed_pdf(job: Job) -> Job:
@@ -75,19 +75,8 @@ def _at_fixed_pdf(job: Job) -> Job:
 
 def _renew(folder: Path, with_posterior: bool) -> bool:
     """Bring the bounds up to date with the replicas, and tell whether a posterior is lacking."""
-    derived.discard_stale(folder)
+    derived.discard(folder, *filterfalse(StoredFit(folder).is_source_of, layout.DERIVED))
     is_lacking = with_posterior and StoredFit(folder).posterior is None
     update_record(folder, posterior_problems=[derived.UNFINISHED] * is_lacking)
-    _write_bounds(folder)
+    derived.write(StoredFit(folder).bounds, folder, layout.BOUNDS)
     return is_lacking
-
-
-def _sample(job: Job, n_replicas: int, max_steps: int) -> None:
-    sampling.add_posterior(job, n_replicas, max_steps)
-    _write_bounds(job.folder)
-    estimates.require_converged(job.folder, max_steps)
-
-
-def _write_bounds(folder: Path) -> None:
-    write_csv(StoredFit(folder).bounds, folder / layout.BOUNDS)
-    derived.tie(folder, layout.BOUNDS)

@@ -16,7 +16,6 @@ from validphys_simu.inference.minimum import is_linear
 from validphys_simu.inference.posterior import MAX_STEPS
 from validphys_simu.io import layout
 from validphys_simu.io.errors import InputError
-from validphys_simu.io.spreadsheet import write_csv
 from validphys_simu.results import derived, estimates
 from validphys_simu.results.record import read_record
 from validphys_simu.results.stored_fit import StoredFit
@@ -155,8 +154,6 @@ def add_posterior(job: Job, n_replicas: int, max_steps: int = MAX_STEPS) -> list
     marginal, members = marginal_of(job, source)
     posterior = marginal.posterior(members, max_steps=max_steps, checkpoint=folder / layout.CHAINS)
     estimates.write_posterior(folder, posterior)
-    if not posterior.problems:
-        derived.tie(folder, layout.POSTERIOR)
     return posterior.problems
 
 
@@ -171,8 +168,7 @@ def add_individual(job: Job) -> None:
         return
     if n_free == 1 and fit.method == "replicas":
         # These are the fit's own bounds, and its inputs need not be read again.
-        write_csv(fit.bounds, folder / layout.INDIVIDUAL)
-        derived.tie(folder, layout.INDIVIDUAL)
+        derived.write(fit.bounds, folder, layout.INDIVIDUAL)
         return
     coefficients = job.coefficients
     likelihood, exact, note = coefficients.central_likelihood, None, "at the t0 PDF"
@@ -182,11 +178,9 @@ def add_individual(job: Job) -> None:
         (likelihood, exact), note = marginal.likelihoods(members), ""
     problem = (likelihood, coefficients.priors, coefficients.origin)
     estimates.write_individual(folder, *problem, exact, note)
-    derived.tie(folder, layout.INDIVIDUAL)
     estimates.write_scans(folder, *problem)
-    derived.tie(folder, layout.SCANS)
-    if not note and estimates.write_exclusion(folder, likelihood, coefficients.priors, exact):
-        derived.tie(folder, layout.EXCLUSION)
+    if not note:
+        estimates.write_exclusion(folder, likelihood, coefficients.priors, exact)
 
 
 def own_posterior(job: Job) -> pd.DataFrame | None:

@@ -17,7 +17,6 @@ from n3fit_simu.fitting.closures import ScanMeasurements
 from n3fit_simu.fitting.studies import Fitted, fit_closures, require_supported
 from validphys_simu.check import require_ready
 from validphys_simu.data.loader import DownloadingLoader
-from validphys_simu.data.specs import point_ranges
 from validphys_simu.io import layout
 from validphys_simu.io.errors import InputError, SimuError
 from validphys_simu.io.spreadsheet import write_csv
@@ -46,9 +45,10 @@ def run_scan(
     Each signal gets a fit of the PDFs alone, a fit of the parameters at those PDFs, and a
     simultaneous fit.
     """
-    keys = _level0_keys(job.card, name, values, n_replicas)
+    keys = _study_keys(job.card, name, values, n_replicas)
     study = {"parameter": name, "signals": list(values)}
-    parts = [_set_up(job, keys, label, study) for label in (layout.FIXED_PDF, SIMULTANEOUS)]
+    kinds = {layout.FIXED_PDF: True, SIMULTANEOUS: False}
+    parts = [job.set_up_part(k, keys | {"fixed_pdf_fit": own}, study) for k, own in kinds.items()]
     data = _measurements(parts[0], name, values, n_replicas, bool(job.card.setting("fakenoise")))
     # The PDFs of the first part are those of a card without parameters, with its splits.
     of_sm = dataclasses.replace(data.rules, unsplit_parameters=frozenset())
@@ -65,10 +65,10 @@ def run_scan(
         write_scan_report(job.folder)
 
 
-def _level0_keys(
+def _study_keys(
     card: FitCard, name: str, values: Sequence[float], n_replicas: int
 ) -> dict[str, Any]:
-    """Return the card without noise, and with the injected parameters free if it has none."""
+    """Return the card with the injected parameters free if it has none."""
     injected = [entry["name"] for entry in card.contamination_parameters if card.fakedata]
     if name not in injected:
         hint = suggestion(name, injected) or " The bundled card absorption is an example."
@@ -82,7 +82,6 @@ def _level0_keys(
         )
     require_supported(card, "a scan", "genrep")
     keys = copy.deepcopy(card.translated)
-    keys["closuretest"]["fakenoise"] = False
     if not card.simu_parameters:
         keys["simu_parameters"] = [
             {key: value for key, value in entry.items() if key != "value"}
@@ -101,11 +100,6 @@ def _level0_keys(
         raise InputError(f"{card}: {name} must be free in 'simu_parameters', or that key absent.")
     require_ready(with_parameters)
     return keys
-
-
-def _set_up(job: Job, keys: dict[str, Any], label: str, study: dict[str, Any]) -> Job:
-    own = keys | {"fixed_pdf_fit": label == layout.FIXED_PDF}
-    return job.set_up_part(label, own, study, "a scan of other values, or of an earlier release")
 
 
 def _measurements(
@@ -151,14 +145,10 @@ def _dataset_table(
     """
     predictions = np.array([own.sm.mean(axis=0) for own in frozen.replicas.values()])
     references = (data.level1(range(len(values))), data.level0)
-    blocks = [
-        group.covariance[points][:, points].toarray()
-        for group in data.groups
-        for points in point_ranges(group.data).values()
-    ]
-    tables = []
+    tables, covariance = [], data.covariance
     for place in np.unique(data.dataset_places[data.kfactor.sensitive_points]):
-        root, points = np.linalg.cholesky(blocks[place]), data.dataset_places == place
+        points = data.dataset_places == place
+        root = np.linalg.cholesky(covariance[points][:, points].toarray())
         seen, excess = (calc_chi2(root, (predictions - r)[:, points].T) for r in references)
         size = len(root)
         columns = {"points": size, "chi2": seen / size, "n_sigma": excess / np.sqrt(2 * size)}

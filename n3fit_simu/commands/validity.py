@@ -8,23 +8,22 @@ from n3fit_simu.commands.fitted_points import FittedPoints
 from validphys_simu.inference.validity import bounds_by_max_scale
 from validphys_simu.io import layout
 from validphys_simu.io.errors import InputError
-from validphys_simu.io.spreadsheet import write_csv
+from validphys_simu.results import derived
 from validphys_simu.results.stored_fit import StoredFit
 
 log = logging.getLogger(__name__)
 
 
-def add_validity(folder: Path, read_points: Callable[[], FittedPoints]) -> bool:
-    """Write it if the card has that cut and the folder lacks it, and tell whether that happened."""
+def add_validity(folder: Path, read_points: Callable[[], FittedPoints]) -> None:
+    """Write it if the card has that cut and the folder lacks it."""
     fit = StoredFit(folder)
     has_free = any(parameter.fixed is None for parameter in fit.parameters)
     if not (has_free and fit.card.simu_max_scale) or fit.validity is not None:
-        return False
+        return
     try:
         points = read_points()
     except InputError as error:
         log.warning(f"There is no {layout.VALIDITY}. {error}")
-        return False
-    if has_points := bool(len(points.data.relevant_points)):
-        write_csv(bounds_by_max_scale(points.data, points.scales()), folder / layout.VALIDITY)
-    return has_points
+        return
+    if len(points.data.relevant_points):
+        derived.write(bounds_by_max_scale(points.data, points.scales()), folder, layout.VALIDITY)

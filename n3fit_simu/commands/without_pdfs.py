@@ -18,7 +18,6 @@ from validphys_simu.inference.posterior import (
 from validphys_simu.io import layout
 from validphys_simu.io.digests import digest
 from validphys_simu.io.files import written_whole
-from validphys_simu.io.spreadsheet import write_csv
 from validphys_simu.results import derived, estimates, provenance
 from validphys_simu.results.record import read_record, update_record, write_record
 from validphys_simu.results.stored_fit import StoredFit
@@ -47,7 +46,7 @@ def run(card: FitCard, folder: Path, max_steps: int | None = None) -> None:
             estimates.write_scans(folder, *problem)
         estimates.write_exclusion(folder, data.likelihood, data.priors)
         add_validity(folder, lambda: fitted_points.of_stored(data))
-        write_csv(fit.bounds, folder / layout.BOUNDS)
+        derived.write(fit.bounds, folder, layout.BOUNDS)
     estimates.require_converged(folder, max_steps or MAX_STEPS)
 
 
@@ -89,4 +88,4 @@ def _fit_together(data: StoredData, folder: Path, max_steps: int) -> None:
         best, directions = posterior.best, posterior.directions
         estimates.write_posterior(folder, posterior)
     update_record(folder, directions=list(map(asdict, directions)))
-    write_csv(data.chi2_by_dataset(best), folder / layout.DATASETS)
+    derived.write(data.chi2_by_dataset(best), folder, layout.DATASETS)

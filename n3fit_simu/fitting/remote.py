@@ -10,12 +10,13 @@ from n3fit_simu.batched.model import Replicas
 from n3fit_simu.batched.progress import Progress
 from n3fit_simu.batched.shared import Problem
 from n3fit_simu.fitting.cluster import Workers
+from validphys_simu.io.files import pickle_whole
 
 
 class RemoteEngine:
     def __init__(self, workers: Workers, problem_file: Path, problem: Problem):
         self.problem, self._workers, self._file = problem, workers, problem_file
-        saved.save_problem(problem_file, problem)
+        pickle_whole(problem_file, problem)
 
     def fit(
         self,

@@ -27,6 +27,7 @@ from n3fit_simu.fitting.writer import Writer
 from n3fit_simu.model.weights import HOST_LOCK
 from validphys_simu.io import layout
 from validphys_simu.io.errors import InputError
+from validphys_simu.io.files import pickle_whole
 from validphys_simu.io.progress import progress
 from validphys_simu.lhapdf.sets import FolderPDF
 from validphys_simu.results import provenance
@@ -88,7 +89,7 @@ class BatchedFit:
         builder = self.builder.of_replica(replicas[0])
         draws = builder.measurements.draw(list(replicas))
         saved.save_replicas(folder, *builder.replicas(draws, builder.measurements.split(draws)))
-        saved.save_problem(folder / saved.PROBLEM_FILE, builder.problem)
+        pickle_whole(folder / saved.PROBLEM_FILE, builder.problem)
 
 
 def _remote_engine(workers: cluster.Workers, scratch: str, problem: Problem) -> RemoteEngine:

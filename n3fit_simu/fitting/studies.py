@@ -82,13 +82,10 @@ def fit_closures(
     for number, closure in zip(results, data.closures_of(data.numbers), strict=True):
         passing[closure] += [number] * (not results[number]["veto"])
     kept = {closure: numbers for closure, numbers in passing.items() if len(numbers) > 1}
-    sm, pdfs = (
-        {
-            k: np.array([np.load(replica_folder(folder, n) / _ARRAYS)[key] for n in numbers])
-            for k, numbers in kept.items()
-        }
-        for key in ("sm", "pdf")
-    )
+    sm, pdfs = {}, {}
+    for k, numbers in kept.items():
+        arrays = [dict(np.load(replica_folder(folder, n) / _ARRAYS)) for n in numbers]
+        sm[k], pdfs[k] = (np.array([own[key] for own in arrays]) for key in ("sm", "pdf"))
     # Each closure has few replicas, so their deviations from its mean are pooled.
     pooled = scaled_deviations(list(sm.values())) if kept else np.zeros(0)
     fitted = Fitted({}, {}, pdfs, Counter(filter(None, (r["veto"] for r in results.values()))))

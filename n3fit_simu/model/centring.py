@@ -13,7 +13,7 @@ import numpy as np
 
 from n3fit_simu.model.coefficients import Coefficients
 from validphys_simu.inference.calculus import Calculus
-from validphys_simu.inference.metric import principal_axes
+from validphys_simu.inference.metric import sigma_steps
 
 # The prior on the offset, in units of the replicas' spread. A wider one removes little more bias,
 # and adds noise that the spread does not show.
@@ -65,12 +65,6 @@ class Centring:
         products = measured.chi2(vectors[None], measured.fitted_split, np)[1][0] @ vectors.T
         matrix = products[:-1, :-1] + np.diag(np.append(stiffness, np.ones(len(moves))))
         pulls = products[:-1, -1] + np.pad(stiffness * centres, (0, len(moves)))
-        freed, along = np.split(_solved(matrix, pulls), [count])
-        return _Step(_solved(matrix[:count, :count], pulls[:count]), freed, along @ moves)
-
-
-def _solved(matrix: np.ndarray, pulls: np.ndarray) -> np.ndarray:
-    """Return matrix⁻¹·pulls, with no step along a flat direction."""
-    units, values, vectors = principal_axes(matrix)
-    axes = units[:, None] * vectors[:, values > 0]
-    return axes @ (pulls @ axes / values[values > 0])
+        own, joint = sigma_steps(matrix[:count, :count]), sigma_steps(matrix)
+        freed, along = np.split(joint @ (pulls @ joint), [count])
+        return _Step(own @ (pulls[:count] @ own), freed, along @ moves)

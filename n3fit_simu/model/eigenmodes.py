@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from n3fit_simu.batched.chi2 import independent_parts
+from validphys_simu.inference.blocks import independent_parts
 from validphys_simu.io.files import written_whole
 
 # Holds what the host's table does, in a form that loads at once.
@@ -23,7 +23,7 @@ class Eigenmodes(NamedTuple):
     @classmethod
     def of(cls, covariance: np.ndarray) -> Eigenmodes:
         """Block by block, which is quicker, and keeps the rotation block-diagonal."""
-        parts = independent_parts(sparse.csr_array(covariance))
+        parts = independent_parts(covariance != 0)
         eigenvalues, blocks = [], []
         for part in parts:
             sigma = np.sqrt(covariance[part, part])

@@ -79,14 +79,14 @@ class Marginal:
         self, members: np.ndarray, deviations: np.ndarray | None = None
     ) -> tuple[CoefficientLikelihood, MarginalChi2 | None]:
         """Return a polynomial χ² near the best fit, and the exact one if that differs."""
-        mean, deviations = _moments(members, deviations)
+        mean, deviations = moments(members, deviations)
         principal = self._principal(deviations)
         exact = self._chi2(mean, principal) if len(principal) else None
         return self._linearised(mean, deviations), exact
 
     def chi2(self, members: np.ndarray) -> MarginalChi2:
         """Return −2 ln likelihood up to a constant, as (sample, parameter) → (sample,)."""
-        mean, deviations = _moments(members)
+        mean, deviations = moments(members)
         return self._chi2(mean, self._principal(deviations))
 
     @cached_property
@@ -122,7 +122,7 @@ class Marginal:
         (mean_residuals, mean_sm), of_sm = self._parts(mean), self._parts(deviations)[1]
         kfactor, weights = self._kfactor, self._weights
         moved, factor = np.zeros((2, len(self.points)))  # T_SM − its mean, and K − 1
-        best = None
+        best, last_step = None, _LAST_STEP * self.measurements.uncertainties[self.points]
         for _ in range(_MOST_STEPS):
             spread = self._residuals(deviations, factor)
             precision = np.linalg.inv(np.eye(weights.shape[1]) + spread.T @ spread)
@@ -135,13 +135,9 @@ class Marginal:
                 best = nearest_minimum(found, self.priors, self.priors.mean, best)
             before, moved = moved, (spread @ (precision @ shift(best[None])[0] - pull)) @ of_sm
             factor = kfactor(best[None])[0]
-            if np.all(abs(moved - before) <= _LAST_STEP * self._uncertainties):
+            if np.all(abs(moved - before) <= last_step):
                 break
         return found
-
-    @cached_property
-    def _uncertainties(self) -> np.ndarray:
-        return self.measurements.uncertainties[self.points]
 
 
 class MarginalChi2:
@@ -199,7 +195,7 @@ class MarginalChi2:
         return self._constant + self._held_pdf.of_shifts(shifts, ops) - absorbed + volume
 
 
-def _moments(members: np.ndarray, deviations: np.ndarray | None = None) -> list[np.ndarray]:
+def moments(members: np.ndarray, deviations: np.ndarray | None = None) -> list[np.ndarray]:
     if deviations is None:
         deviations = scaled_deviations([members])
     # The mean of a few members is uncertain too.

@@ -16,6 +16,7 @@ from n3fit_simu.batched import chi2
 from n3fit_simu.batched.chi2 import Split
 from n3fit_simu.model.eigenmodes import Eigenmodes
 from validphys_simu.data.specs import kept_points
+from validphys_simu.inference.blocks import independent_parts
 from validphys_simu.io.cache import cached
 from validphys_simu.io.errors import InputError
 from validphys_simu.polynomial import Polynomial, parameters_in
@@ -105,7 +106,7 @@ class Group:
     @cached_property
     def _roots(self) -> list[tuple[np.ndarray, np.ndarray]]:
         covariance = self.sampling_covariance
-        parts = map(np.sort, chi2.independent_parts(covariance))
+        parts = map(np.sort, independent_parts(covariance))
         return [(part, sqrt_covmat(covariance[part][:, part].toarray())) for part in parts]
 
 
@@ -210,15 +211,15 @@ class Measurements:
     def chi2(self) -> chi2.Chi2:
         if self.eigenmodes:
             return chi2.ModeChi2.of(self.eigenmodes.rotation, self.eigenmodes.eigenvalues)
-        covariances = [group.covariance for group in self.groups]
-        uncorrelated = np.concatenate([group.uncorrelated for group in self.groups])
+        whole, uncorrelated = self.covariance, np.hstack([own.uncorrelated for own in self.groups])
+        inputs = (whole.data, whole.indices, whole.indptr, uncorrelated)
+        return cached("chi2", inputs, lambda: chi2.PointChi2.of(whole, uncorrelated))
 
-        def factorise() -> chi2.PointChi2:
-            whole = sparse.block_diag(covariances, format="csr")
-            return chi2.PointChi2.of(whole, uncorrelated)
-
-        entries = [(own.data, own.indices, own.indptr) for own in covariances]
-        return cached("chi2", (entries, uncorrelated), factorise)
+    @property
+    def covariance(self) -> sparse.csr_array:
+        if len(self.groups) == 1:
+            return self.groups[0].covariance
+        return sparse.block_diag([group.covariance for group in self.groups], format="csr")
 
     @cached_property
     def whole_split(self) -> Split:

@@ -17,6 +17,7 @@ from n3fit_simu.batched.survey import Survey
 from n3fit_simu.batched.training import Probe
 from n3fit_simu.batched.trees import select
 from n3fit_simu.fitting import approximations
+from validphys_simu.io.files import pickle_whole
 
 REPLICAS = [1, 2, 3]
 E866_RATIO = "DYE866_Z0_800GEV_DW_RATIO_PDXSECRATIO"
@@ -151,7 +152,7 @@ def test_a_replicas_inputs_do_not_depend_on_its_batch(builder, inputs):
 @pytest.mark.slow
 def test_jax_trains_a_saved_problem_alike_without_the_host(problem, inputs, fitted, tmp_path):
     short = briefly(problem)
-    saved.save_problem(tmp_path / saved.PROBLEM_FILE, short)
+    pickle_whole(tmp_path / saved.PROBLEM_FILE, short)
     saved.save_replicas(tmp_path, fitted.state.best.weights, inputs[1])
     # None in sys.modules makes an import fail.
     absent = ["n3fit", "validphys", "reportengine", "nnpdf_data", "tensorflow"]

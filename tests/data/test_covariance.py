@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from scipy import linalg
 from validphys import covmats
 
-from validphys_simu.data.covariance import independent_blocks, t0_covariance
+from validphys_simu.data.covariance import t0_covariance
 from validphys_simu.data.loader import SimuLoader
+from validphys_simu.inference.blocks import independent_parts
 
 # The first and the third share systematics.
 NAMES = ["HERA_CC_318GEV_EM-SIGMARED", "ATLAS_Z0_7TEV_49FB_HIMASS", "HERA_CC_318GEV_EP-SIGMARED"]
@@ -32,6 +33,8 @@ def test_no_correlation_joins_two_blocks(sizes, seed):
     matrix = linalg.block_diag(*(np.ones((size, size)) for size in sizes))
     first, second = np.random.default_rng(seed).integers(len(matrix), size=2)
     matrix[first, second] = matrix[second, first] = 1
-    runs = independent_blocks(matrix)
-    np.testing.assert_array_equal(linalg.block_diag(*(matrix[np.ix_(r, r)] for r in runs)), matrix)
-    assert len(independent_blocks(np.kron(np.eye(3), np.ones((120, 120))))) == 3
+    runs = independent_parts(matrix)
+    order, blocks = np.concatenate(runs), (matrix[np.ix_(run, run)] for run in runs)
+    np.testing.assert_array_equal(np.sort(order), np.arange(len(matrix)))
+    np.testing.assert_array_equal(linalg.block_diag(*blocks), matrix[np.ix_(order, order)])
+    assert len(independent_parts(np.kron(np.eye(3), np.ones((120, 120))))) == 3

@@ -18,9 +18,9 @@ from validphys_simu.actions.output import drawing
 from validphys_simu.actions.output.markup import figure_label, figure_text
 from validphys_simu.actions.output.text_tables import captioned, text_table
 from validphys_simu.actions.theory_model import TheoryModel
-from validphys_simu.data.covariance import independent_blocks
 from validphys_simu.data.kinematics import x_and_q2
 from validphys_simu.data.specs import kept_points, point_ranges
+from validphys_simu.inference.blocks import independent_parts
 
 CHI2, CHI2_AT_ZERO = "χ²/N", "χ²/N with K = 1"
 
@@ -51,7 +51,7 @@ def eft_chi2_table(
         means = np.transpose([_replica_mean(pdf, full), _replica_mean(pdf, sm)])
         differences.append(means - dataset.load_commondata().get_cv()[:, np.newaxis])
     residuals, points_of = np.concatenate(differences), point_ranges(data)
-    runs = independent_blocks(covariance := dataset_inputs_covariance_matrix)
+    runs = independent_parts((covariance := dataset_inputs_covariance_matrix) != 0)
 
     def row(names: list[str]) -> tuple:
         points = np.concatenate([points_of[name] for name in names])

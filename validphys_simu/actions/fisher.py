@@ -15,9 +15,9 @@ from validphys_simu.actions.output.markup import figure_label, figure_text
 from validphys_simu.actions.output.shown_fit import Axis
 from validphys_simu.actions.output.text_tables import captioned, text_table
 from validphys_simu.actions.theory_model import TheoryModel
-from validphys_simu.data.covariance import independent_blocks
 from validphys_simu.data.fit_theories import Theories
 from validphys_simu.data.specs import point_ranges
+from validphys_simu.inference.blocks import independent_parts
 from validphys_simu.inference.calculus import Calculus
 from validphys_simu.inference.interpolation import table_slope
 from validphys_simu.inference.likelihood import CoefficientLikelihood
@@ -63,7 +63,7 @@ def _middle(parameter: Parameter) -> float:
 
 def _information(slopes: pd.DataFrame, covariance: np.ndarray) -> pd.DataFrame:
     acts = slopes.any(axis=1).to_numpy()
-    runs = [run for run in independent_blocks(covariance) if acts[run].any()]
+    runs = [run for run in independent_parts(covariance != 0) if acts[run].any()]
     points = np.concatenate(runs or [np.arange(len(acts))])
     terms, covariance = slopes.to_numpy()[points].T, covariance[np.ix_(points, points)]
     linear = Polynomial(tuple((index,) for index in range(len(terms))), terms)

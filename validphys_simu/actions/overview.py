@@ -10,7 +10,7 @@ from validphys_simu.actions.output.text_tables import text_table
 
 def _facts(fit: ShownFit) -> dict[str, object]:
     stored = fit.stored
-    injected = "closure test" if stored.is_closure else "measured, with an injection"
+    injected = "closure test" if stored.card.fakedata else "measured, with an injection"
     of_pdfs = {
         "Replicas": len(stored.replicas),
         "PDF": "fixed" if stored.card.fixed_pdf_fit else "fitted",
@@ -19,7 +19,7 @@ def _facts(fit: ShownFit) -> dict[str, object]:
         "Description": str(stored.card.description or ""),
         "Theory": stored.card.theoryid or "stored predictions",
         "Datasets": len(stored.card.dataset_inputs),
-        "Data": injected if stored.is_closure or stored.card.simu_injection else "measured",
+        "Data": injected if stored.card.fakedata or stored.card.simu_injection else "measured",
         **(of_pdfs if stored.card.depends_on_pdfs else {}),
         "Free parameters": len(fit.free),
     }
@@ -44,12 +44,12 @@ def print_theory_caveats(fits_coefficients: list) -> str:
     """The approximations of the built-in theory if it is used, and where tables came from."""
     theories = [fit.stored.card.theoryid for fit in fits_coefficients]
     parts = [theory.APPROXIMATIONS] * any(map(theory.is_builtin, theories))
+    labels: dict[str, list[str]] = {}
     for fit in fits_coefficients:
-        origins = fit.stored.record.get("tables", {})
-        lines = [markdown_text(f"{origin}: {', '.join(sets)}") for origin, sets in origins.items()]
-        if lines:
-            parts.append(f"The tables of {markdown_text(fit.label)} come from:\n")
-            parts += [*(f"- {line}" for line in lines), ""]
+        origins = fit.stored.record.get("tables", {}).items()
+        listed = "".join(f"- {markdown_text(f'{k}: {", ".join(sets)}')}\n" for k, sets in origins)
+        labels.setdefault(listed, []).append(markdown_text(fit.label))
+    parts += [f"The tables of {' and '.join(v)} come from:\n\n{k}" for k, v in labels.items() if k]
     return "\n".join(parts)
 
 

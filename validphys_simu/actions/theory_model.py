@@ -66,7 +66,7 @@ class TheoryModel:
         if fit := self.fit_of(pdf):
             return 1 + _after_mean(self.kfactor(dataset, pdf)(fit.replicas.to_numpy()))
         named = self._named_fit
-        if named and named.is_closure and pdf.name == Path(named.card.fakepdf).name:
+        if named and named.card.fakedata and pdf.name == Path(named.card.fakepdf).name:
             # The host's closure estimators compare with this PDF, so it stands for the whole truth.
             keys = _entry_with("contamination", dataset, named)
             block, order = keys.get("contamination"), named.card.simu_order

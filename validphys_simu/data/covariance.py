@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import compress
-from typing import Any
 
 import numpy as np
 from reportengine.configparser import ExplicitNode
@@ -13,7 +12,6 @@ from validphys.calcutils import regularize_covmat
 from validphys_simu.data.sources import SPECIAL_TYPES
 
 _OF_T0 = (covmats.dataset_inputs_t0_exp_covmat, covmats.dataset_inputs_t0_covmat_from_systematics)
-_SHORT_RUN = 100
 
 
 def in_blocks(chosen: ExplicitNode) -> ExplicitNode:
@@ -51,11 +49,3 @@ def t0_covariance(
             )
         )
     return total if norm_threshold is None else regularize_covmat(total, norm_threshold)
-
-
-def independent_blocks(covariance: Any) -> list[np.ndarray]:
-    """Split the points into runs that no correlation joins. Short runs stay together."""
-    last_linked = len(covariance) - 1 - (covariance[:, ::-1] != 0).argmax(axis=1)
-    ends = np.flatnonzero(np.maximum.accumulate(last_linked) == np.arange(len(covariance))) + 1
-    _, firsts = np.unique(ends // _SHORT_RUN, return_index=True)
-    return [run for run in np.split(np.arange(len(covariance)), ends[firsts]) if len(run)]

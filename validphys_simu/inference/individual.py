@@ -10,7 +10,7 @@ from validphys_simu.inference.credible import posterior_bounds
 from validphys_simu.inference.descent import descend
 from validphys_simu.inference.evaluation import BlockedChi2, TraceableChi2
 from validphys_simu.inference.likelihood import CoefficientLikelihood
-from validphys_simu.inference.metric import axis_widths, principal_axes
+from validphys_simu.inference.metric import axis_widths, sigma_steps
 from validphys_simu.inference.minimum import is_linear
 from validphys_simu.inference.objective import Objective
 from validphys_simu.inference.posterior import gaussian_posterior, sample_posterior
@@ -68,10 +68,7 @@ def _covariance(objective: Objective, best: np.ndarray) -> np.ndarray | None:
     priors, free = objective.priors, objective.priors.free
     if not is_linear(objective.likelihood, priors) or priors.limited.any() or priors.constraints:
         return None
-    hessian = objective.derivatives(best[None])[1][0]
-    units, values, vectors = principal_axes(hessian[np.ix_(free, free)])
-    root = np.zeros((len(best), np.count_nonzero(values > 0)))
-    root[free] = units[:, None] * vectors[:, values > 0] / np.sqrt(values[values > 0])
+    root = sigma_steps(objective.derivatives(best[None])[1][0] * np.outer(free, free))
     return root @ root.T
 
 

@@ -55,3 +55,9 @@ def principal_axes(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarr
     units = np.where(diagonal > 0, diagonal, 1.0) ** -0.5
     values, vectors = np.linalg.eigh(matrix * np.outer(units, units))
     return units, np.where(values > FLAT, values, 0.0), vectors
+
+
+def sigma_steps(matrix: np.ndarray) -> np.ndarray:
+    """Return R (parameter, axis) with R·Rᵀ = matrix⁻¹, leaving out the flat axes."""
+    units, values, vectors = principal_axes(matrix)
+    return units[:, None] * vectors[:, values > 0] / np.sqrt(values[values > 0])

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from validphys_simu.inference.metric import axis_widths, principal_axes
+from validphys_simu.inference.metric import axis_widths, sigma_steps
 from validphys_simu.inference.objective import Objective
 
 # In σ: a minimum this close to a limit, or to the boundary of a constraint, rests on it.
@@ -33,7 +33,4 @@ def free_steps(objective: Objective, best: np.ndarray) -> np.ndarray:
         resting = abs(margins.values(best[None])[0]) < _TOUCHING * reach
         if resting.any():
             axes = linalg.null_space(slopes[resting] / reach[resting, None]).T @ axes
-    units, values, vectors = principal_axes(
-        axes @ (curvature + np.diag(priors.inverse_std**2)) @ axes.T
-    )
-    return (vectors[:, values > 0] / np.sqrt(values[values > 0])).T * units @ axes
+    return sigma_steps(axes @ (curvature + np.diag(priors.inverse_std**2)) @ axes.T).T @ axes

@@ -131,7 +131,7 @@ def _subsets(fit: StoredFit, n_fits: int) -> dict[str, Any]:
         "cut": fit.validity is not None,
         "tabulated": fit.chi2_by_dataset is not None,
         "injected": free and fit.truth.notna().any(),
-        "closures": fit.is_closure and fit.card.fakepdf,
+        "closures": fit.card.fakedata and fit.card.fakepdf,
     }
 
 

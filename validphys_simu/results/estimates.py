@@ -15,7 +15,8 @@ from validphys_simu.inference.priors import Priors
 from validphys_simu.io import layout
 from validphys_simu.io.errors import SimuError
 from validphys_simu.io.files import written_whole
-from validphys_simu.io.spreadsheet import as_text, write_csv
+from validphys_simu.io.spreadsheet import as_text
+from validphys_simu.results import derived
 from validphys_simu.results.record import read_record, update_record
 from validphys_simu.results.stored_fit import StoredFit
 
@@ -25,6 +26,7 @@ def write_posterior(folder: Path, posterior: Posterior) -> None:
     if not posterior.problems:
         with written_whole(folder / layout.POSTERIOR) as draft:
             posterior.samples.rename(columns=as_text).to_csv(draft, index=False)
+        derived.tie(folder, layout.POSTERIOR)
         (folder / layout.CHAINS).unlink(missing_ok=True)
     update_record(
         folder,
@@ -53,7 +55,7 @@ def write_individual(
 ) -> None:
     """Write the bounds on one parameter at a time. Rows without a note of their own get `note`."""
     bounds = individual_bounds(likelihood, priors, origin, exact)
-    write_csv(bounds.assign(note=bounds["note"].replace("", note)), folder / layout.INDIVIDUAL)
+    derived.write(bounds.assign(note=bounds["note"].replace("", note)), folder, layout.INDIVIDUAL)
 
 
 def write_scans(
@@ -64,9 +66,9 @@ def write_scans(
     has_profiles = fit.method != INDIVIDUAL and priors.free.sum() > 1
     tables = [fit.individual, fit.bounds if has_profiles else None]
     best = np.array(fit.record.get("best_fit") or minimum(likelihood, priors))
-    samples = None if fit.is_linear or fit.posterior is None else fit.posterior.to_numpy()
+    samples = None if fit.card.is_linear or fit.posterior is None else fit.posterior.to_numpy()
     scans = chi2_scans(likelihood, priors, origin, best, pd.concat(tables), samples)
-    write_csv(scans, folder / layout.SCANS)
+    derived.write(scans, folder, layout.SCANS)
 
 
 def write_exclusion(
@@ -74,9 +76,8 @@ def write_exclusion(
     likelihood: CoefficientLikelihood,
     priors: Priors,
     exact: TraceableChi2 | None = None,
-) -> bool:
-    """Write the limits on couplings against masses, and tell whether the model has any."""
-    if has_planes := bool(planes(priors.parameters)):
+) -> None:
+    """Write the limits on couplings against masses, if the model has any."""
+    if planes(priors.parameters):
         best = np.array(read_record(folder).get("best_fit") or minimum(likelihood, priors))
-        write_csv(exclusion_limits(likelihood, priors, best, exact), folder / layout.EXCLUSION)
-    return has_planes
+        derived.write(exclusion_limits(likelihood, priors, best, exact), folder, layout.EXCLUSION)

@@ -242,10 +242,6 @@ class StoredFit:
             )
         return found
 
-    @property
-    def is_linear(self) -> bool:
-        return self.card.is_linear
-
     @cached_property
     def posterior_problems(self) -> list[str]:
         """Why a posterior that was asked for is missing, or should not be trusted."""
@@ -260,7 +256,7 @@ class StoredFit:
             joint = "exact" if self._gaussian else "posterior"
             return INDIVIDUAL if self.card.simu_individual else joint
         was_asked_for = self.posterior is not None or self.posterior_problems
-        return "posterior" if was_asked_for and not self.is_linear else "replicas"
+        return "posterior" if was_asked_for and not self.card.is_linear else "replicas"
 
     @property
     def warnings(self) -> list[str]:
@@ -274,7 +270,7 @@ class StoredFit:
         return found
 
     def _replica_warnings(self) -> Iterator[str]:
-        if not self.is_linear:
+        if not self.card.is_linear:
             yield (
                 "This fit has terms beyond linear order and no posterior. The spread of its"
                 " replicas is not a credible interval, and can be too narrow."
@@ -312,10 +308,6 @@ class StoredFit:
             return missing_bounds([parameter.name for parameter in self.parameters])
         return self.posterior_bounds
 
-    @property
-    def is_closure(self) -> bool:
-        return self.card.fakedata
-
     @cached_property
     def truth(self) -> pd.Series:
         """The values in closure data; NaN where there is none to compare with.
@@ -323,7 +315,7 @@ class StoredFit:
         An injection into measured data counts too, although nature may add to it.
         """
         injected = self.card.injected
-        known = self.is_closure or bool(injected)
+        known = self.card.fakedata or bool(injected)
         values = [self._true_value(p, injected) if known else math.nan for p in self.parameters]
         return pd.Series(values, [parameter.name for parameter in self.parameters], dtype=float)
 
@@ -335,7 +327,7 @@ class StoredFit:
                 alphas_of(str(name)) == value for name, value in nodes.items()
             ):
                 nodes[source_theory] = alphas_of(source_theory)
-            return nodes.get(source_theory, math.nan) if self.is_closure else math.nan
+            return nodes.get(source_theory, math.nan) if self.card.fakedata else math.nan
         for source in injected:
             if source.acts_like(parameter) and source.fixed is not None:
                 return source.fixed

@@ -40,19 +40,17 @@ class ShownFit:
     @property
     def samples(self) -> pd.DataFrame:
         """What the bounds come from, as (sample, parameter)."""
-        if self.method == "replicas":
-            return self.stored.centred_replicas
         if self.method == INDIVIDUAL:
             raise InputError(
                 f"{self.stored.folder} bounds one parameter at a time, so it has no samples to"
                 " show. Remove this action, or fit the parameters together."
             )
-        if self.stored.posterior is None:
+        if (samples := self.stored.samples) is None:
             raise SimuError(
                 f"{self.stored.folder} has no posterior to show. "
                 f"{' '.join(self.stored.posterior_problems)} Go on with `simufit run`."
             )
-        return self.stored.posterior
+        return samples
 
     @cached_property
     def free(self) -> list[str]:
