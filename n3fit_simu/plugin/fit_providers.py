@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 from reportengine import collect
-from scipy import sparse
 from validphys.core import PDF, DataGroupSpec, TheoryIDSpec
 from validphys.covmats_utils import construct_covmat
 
@@ -18,6 +17,7 @@ from n3fit_simu.model.eigenmodes import Eigenmodes
 from n3fit_simu.model.measurements import MAX_TRIES, Group, Measurements, SamplingRules
 from n3fit_simu.model.trained_coefficients import TrainedCoefficients
 from validphys_simu.data.fit_theories import Theories
+from validphys_simu.inference.blocks import as_sparse
 from validphys_simu.inference.priors import Priors
 from validphys_simu.io.errors import InputError, MissingResource
 from validphys_simu.polynomial import Polynomial
@@ -42,9 +42,9 @@ def simu_group(
         errors = errors.loc[:, errors.columns.isin(("UNCORR", "THEORYUNCORR"))]
         variance = np.diag(construct_covmat(cd.stat_errors.to_numpy(), errors))
         uncorrelated.append(variance / dataset.weight)
-    fitting = sampling = sparse.csr_array(np.asarray(dataset_inputs_fitting_covmat))
+    fitting = sampling = as_sparse(dataset_inputs_fitting_covmat)
     if dataset_inputs_sampling_covmat is not dataset_inputs_fitting_covmat:
-        sampling = sparse.csr_array(np.asarray(dataset_inputs_sampling_covmat))
+        sampling = as_sparse(dataset_inputs_sampling_covmat)
     return Group(
         data,
         loaded,

@@ -1,5 +1,6 @@
 """The covariance in blocks, against nnpdf's whole one."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,7 +12,7 @@ from validphys import covmats
 
 from validphys_simu.data.covariance import t0_covariance
 from validphys_simu.data.loader import SimuLoader
-from validphys_simu.inference.blocks import independent_parts
+from validphys_simu.inference.blocks import as_sparse, independent_parts
 
 # The first and the third share systematics.
 NAMES = ["HERA_CC_318GEV_EM-SIGMARED", "ATLAS_Z0_7TEV_49FB_HIMASS", "HERA_CC_318GEV_EP-SIGMARED"]
@@ -28,11 +29,30 @@ def test_the_t0_covariance_is_nnpdfs(options):
     np.testing.assert_allclose(t0_covariance(data, **keys) / units, expected / units, atol=1e-10)
 
 
+@pytest.mark.parametrize("change", ["stat", "systematic", "name", "treatment", "t0", "weight"])
+def test_the_cached_covariance_follows_each_of_its_inputs(change):
+    data = SimuLoader().check_commondata(NAMES[1], variant="legacy").load()
+    before = t0_covariance([data], [SimpleNamespace(weight=1)], [data.get_cv()])
+    table, types = data.commondata_table.copy(), data.systype_table.copy()
+    if change in ("stat", "systematic"):
+        table.iloc[:, -1 if change == "systematic" else list(table).index("stat")] *= 2
+    types["name"] = "UNCORR" if change == "name" else types["name"]
+    if change == "treatment":
+        table.columns, types["treatment"] = table.columns.str.replace("MULT", "ADD"), "ADD"
+    inputs = [replace(data, commondata_table=table, systype_table=types)]
+    entries = [SimpleNamespace(weight=1 + (change == "weight"))]
+    t0 = [data.get_cv() * (1 + (change == "t0"))]
+    expected = covmats.dataset_inputs_covmat_from_systematics(inputs, entries, True, None, t0)
+    assert not np.array_equal(expected, before)
+    np.testing.assert_allclose(t0_covariance(inputs, entries, t0), expected)
+
+
 @given(st.lists(st.integers(1, 150), min_size=1, max_size=6), st.integers(0, 10**6))
 def test_no_correlation_joins_two_blocks(sizes, seed):
     matrix = linalg.block_diag(*(np.ones((size, size)) for size in sizes))
     first, second = np.random.default_rng(seed).integers(len(matrix), size=2)
     matrix[first, second] = matrix[second, first] = 1
+    np.testing.assert_array_equal(as_sparse(matrix).toarray(), matrix)
     runs = independent_parts(matrix)
     order, blocks = np.concatenate(runs), (matrix[np.ix_(run, run)] for run in runs)
     np.testing.assert_array_equal(np.sort(order), np.arange(len(matrix)))

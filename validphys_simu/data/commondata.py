@@ -2,8 +2,6 @@
 
 import dataclasses
 import functools
-import pickle
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +18,7 @@ from validphys.core import CommonDataSpec
 
 from validphys_simu.data.sources import source_type
 from validphys_simu.io import internals
-from validphys_simu.io.cache import cached
+from validphys_simu.io.cache import cached_object
 from validphys_simu.io.digests import digest, file_digests
 from validphys_simu.io.errors import InputError, MissingResource
 from validphys_simu.io.text import NULLS, read_text, row_of_numbers, yaml_strings
@@ -166,7 +164,7 @@ class CachedCommonData(CommonDataSpec):
 
     @functools.cached_property
     def _loaded(self) -> CommonData:
-        return _cached_object("commondata", self.digest, self._parse)
+        return cached_object("commondata", self.digest, self._parse)
 
     def _parse(self) -> CommonData:
         try:
@@ -194,11 +192,6 @@ def read_set_metadata(path: Path) -> SetMetaData:
 def _set_metadata(path: Path, content_digest: str) -> SetMetaData:
     try:
         inputs = (str(path), content_digest)
-        return _cached_object("metadata", inputs, lambda: internals.read_metadata(path))
+        return cached_object("metadata", inputs, lambda: internals.read_metadata(path))
     except _MALFORMED as error:
         raise InputError(f"Cannot read {path}: {error}") from error
-
-
-def _cached_object[Value](kind: str, inputs: object, compute: Callable[[], Value]) -> Value:
-    # As one string of bytes, since each array that the cache maps holds a file descriptor.
-    return pickle.loads(cached(kind, inputs, lambda: pickle.dumps(compute())))

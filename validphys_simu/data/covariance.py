@@ -1,15 +1,17 @@
 """The covariance of all data, handled in the blocks that share no systematics."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import compress
 
 import numpy as np
+from nnpdf_data.coredata import CommonData
 from reportengine.configparser import ExplicitNode
 from scipy.sparse.csgraph import connected_components
 from validphys import covmats
 from validphys.calcutils import regularize_covmat
 
 from validphys_simu.data.sources import SPECIAL_TYPES
+from validphys_simu.io.cache import cached_object
 
 _OF_T0 = (covmats.dataset_inputs_t0_exp_covmat, covmats.dataset_inputs_t0_covmat_from_systematics)
 
@@ -33,19 +35,36 @@ def t0_covariance(
 ) -> np.ndarray:
     """A provider. nnpdf's multiplies the systematics of all data at once, and most are zero."""
     loaded = dataset_inputs_loaded_cd_with_cuts
+    t0 = dataset_inputs_t0_predictions
+    weights = [entry.weight for entry in data_input] if use_weights_in_covmat else None
+    blocks = cached_object(
+        "covariance",
+        (list(map(_contents, loaded)), weights, t0),
+        lambda: list(_blocks(loaded, data_input, t0, use_weights_in_covmat)),
+    )
+    total = np.zeros([sum(own.ndata for own in loaded)] * 2)
+    for points, block in blocks:
+        total[np.ix_(points, points)] = block
+    return total if norm_threshold is None else regularize_covmat(total, norm_threshold)
+
+
+def _contents(data: CommonData) -> tuple:
+    """All that nnpdf's covariance takes from a measurement, besides the t0 predictions."""
+    errors, sources = data.systematics_table, data.systype_table.reset_index().to_numpy(str)
+    values = [own.to_numpy(float) for own in (data.stat_errors, errors)]
+    return values, list(errors), sources, data.legacy
+
+
+def _blocks(
+    loaded: list, entries: Sequence, t0: list, is_weighted: bool
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     shared = [set(own.systype_table["name"]).difference(SPECIAL_TYPES) for own in loaded]
     links = np.array([[bool(one & other) for other in shared] for one in shared])
     count, labels = connected_components(links)
     of_points = labels.repeat([own.ndata for own in loaded])
-    total = np.zeros((len(of_points), len(of_points)))
     for label in range(count):
-        data, entries, t0 = (
-            list(compress(own, labels == label))
-            for own in (loaded, data_input, dataset_inputs_t0_predictions)
+        *data, values = (list(compress(own, labels == label)) for own in (loaded, entries, t0))
+        block = covmats.dataset_inputs_covmat_from_systematics(
+            *data, is_weighted, _list_of_central_values=values
         )
-        total[np.ix_(of_points == label, of_points == label)] = (
-            covmats.dataset_inputs_covmat_from_systematics(
-                data, entries, use_weights_in_covmat, _list_of_central_values=t0
-            )
-        )
-    return total if norm_threshold is None else regularize_covmat(total, norm_threshold)
+        yield np.flatnonzero(of_points == label), block

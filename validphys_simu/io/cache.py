@@ -2,6 +2,7 @@
 
 import json
 import logging
+import pickle
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -83,3 +84,8 @@ def cached[Value](kind: str, inputs: object, compute: Callable[[], Value]) -> Va
     folder = cached_folder(kind, key, lambda draft: joblib.dump(compute(), draft / "value"))
     value: Value = joblib.load(folder / "value", mmap_mode="c")
     return value
+
+
+def cached_object[Value](kind: str, inputs: object, compute: Callable[[], Value]) -> Value:
+    """Like `cached`, but read whole, since each array that is mapped holds a file descriptor."""
+    return pickle.loads(cached(kind, inputs, lambda: pickle.dumps(compute())))

@@ -6,7 +6,7 @@ member then takes 1 MB, where neopdf's interpolators take 13, too much for a tho
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -153,9 +153,13 @@ def _continued(values: np.ndarray, knots: np.ndarray, points: np.ndarray) -> np.
 def _weights(knots: bytes, points: bytes, linear: bool) -> np.ndarray:
     """(point, knot). The arguments are the bytes of arrays, which the cache can compare."""
     grid = np.frombuffer(knots)
-    logs, unit = np.log(grid), np.eye(len(grid))
+    return _spline(knots, linear)(np.log(np.clip(np.frombuffer(points), grid[0], grid[-1])))
+
+
+@functools.lru_cache(maxsize=16)
+def _spline(knots: bytes, linear: bool) -> Callable[[np.ndarray], np.ndarray]:
+    unit = np.eye(len(logs := np.log(np.frombuffer(knots))))
     # The slope at a knot is the mean of those on its two sides.
     sides = np.pad(np.diff(unit, axis=0) / np.diff(logs)[:, None], [(1, 1), (0, 0)], "edge")
     slopes = (sides[:-1] + sides[1:]) / 2
-    spline = make_interp_spline(logs, unit, 1) if linear else CubicHermiteSpline(logs, unit, slopes)
-    return spline(np.log(np.clip(np.frombuffer(points), grid[0], grid[-1])))
+    return make_interp_spline(logs, unit, 1) if linear else CubicHermiteSpline(logs, unit, slopes)

@@ -1,5 +1,6 @@
 """Saves a report's figures as reportengine does, with half the work."""
 
+import functools
 import re
 from collections.abc import Callable
 from typing import Any
@@ -8,8 +9,9 @@ import numpy as np
 from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.backends.backend_agg import FigureCanvasAgg, RendererAgg
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.mathtext import MathTextParser
 from matplotlib.ticker import FixedFormatter, FixedLocator
 from reportengine import figure
@@ -56,14 +58,22 @@ def _settle_label(ax: Axes, axis: Axis) -> None:
 
 
 class _Canvas(FigureCanvasAgg):
-    """Its renderers share one parser, and so its cache of formulas."""
+    """Its renderers share their formulas and sizes of text, which each would work out again."""
 
     _formulas = MathTextParser("path")
 
     def get_renderer(self) -> Any:
         renderer = super().get_renderer()
         renderer.mathtext_parser = self._formulas
+        renderer.get_text_width_height_descent = functools.partial(_text_size, renderer.dpi)
         return renderer
+
+
+@functools.lru_cache(maxsize=4096)
+def _text_size(dpi: float, text: str, font: FontProperties, ismath: Any) -> tuple:
+    renderer = RendererAgg(1, 1, dpi)
+    renderer.mathtext_parser = _Canvas._formulas
+    return renderer.get_text_width_height_descent(text, font, ismath)
 
 
 class _Measured:

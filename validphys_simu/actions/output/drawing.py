@@ -90,8 +90,21 @@ def panel_figures[Item](
             ax = fig.add_subplot(rows, columns, place)
             ax.grid(False)
             draw(ax, item)
+        _label_once(fig, columns)
         legend_above(fig)
         yield fig
+
+
+def _label_once(fig: Figure, columns: int) -> None:
+    """Label an axis that all panels share only at the edge of the figure."""
+    if len({(ax.get_xlabel(), ax.get_xlim(), ax.get_xscale()) for ax in fig.axes}) == 1:
+        fig.subplots_adjust(hspace=0.25)
+        for ax in fig.axes[:-columns]:
+            ax.set_xlabel("")
+            ax.tick_params(labelbottom=False)
+    if len({ax.get_ylabel() for ax in fig.axes}) == 1:
+        for place, ax in enumerate(fig.axes):
+            ax.yaxis.label.set_visible(place % columns == 0)
 
 
 def legend_above(fig: Figure) -> None:
