@@ -324,8 +324,8 @@ TABLES = {
 }
 
 
-def from_command_line() -> Fits:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+def from_command_line(purpose: str) -> Fits:
+    parser = argparse.ArgumentParser(description=purpose.splitlines()[0])
     parser.add_argument("data", metavar="DATA", type=Path, help=f"holds {', '.join(DATA_FOLDERS)}")
     parser.add_argument("-o", "--output", type=Path, default="paper_fits", help="for the fits")
     parser.add_argument("-n", "--replicas", type=int, default=100, help="of each fit, at least")
@@ -340,9 +340,13 @@ def from_command_line() -> Fits:
     return Fits(*folders, arguments.replicas, list(arguments.only))
 
 
-if __name__ == "__main__":
-    all_fits = from_command_line()
-    all_fits.make_all()
-    for title, table in TABLES.items():
-        if not (rows := table(all_fits)).empty:
+def print_tables(fits: Fits, tables: dict) -> None:
+    for title, table in tables.items():
+        if not (rows := table(fits)).empty:
             print(f"\n{title}.\n\n{rows.to_string()}")
+
+
+if __name__ == "__main__":
+    all_fits = from_command_line(__doc__)
+    all_fits.make_all()
+    print_tables(all_fits, TABLES)

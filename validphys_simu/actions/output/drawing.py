@@ -97,7 +97,7 @@ def panel_figures[Item](
 
 def _label_once(fig: Figure, columns: int) -> None:
     """Label an axis that all panels share only at the edge of the figure."""
-    if len({(ax.get_xlabel(), ax.get_xlim(), ax.get_xscale()) for ax in fig.axes}) == 1:
+    if len({(ax.get_xlabel(), ax.get_xlim(), *ax.get_xticks()) for ax in fig.axes}) == 1:
         fig.subplots_adjust(hspace=0.25)
         for ax in fig.axes[:-columns]:
             ax.set_xlabel("")
