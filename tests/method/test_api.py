@@ -155,6 +155,9 @@ from n3fit_simu.cli import main
 load_fit(sys.argv[1]).bounds
 assert not {"tensorflow", "keras", "jax"} & set(sys.modules)
 assert main(["setup", "a.yml"]) == main(["fit", "a.yml", "1"]) == 0
+assert "jax" not in sys.modules
+import jax
+assert jax.grad(abs)(-2.0) == -1
 """
 
 

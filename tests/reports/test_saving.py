@@ -8,6 +8,7 @@ from matplotlib.image import imread
 from reportengine.figure import figure
 from validphys import mplstyles
 
+from validphys_simu.actions.output.drawing import panel_figures
 from validphys_simu.reports.saving import ReportBuilder
 
 
@@ -33,3 +34,14 @@ def test_a_figure_keeps_its_outline_ticks_and_offset(tmp_path, scale, labels):
     assert "10^{\N{MINUS SIGN}7}" in ax.yaxis.get_offset_text().get_text()
     sizes = (imread(tmp_path / f"{name}.png").shape for name in ("plain", "quick"))
     np.testing.assert_allclose(*sizes, rtol=0.02)
+
+
+@pytest.mark.parametrize("ends", [(1, 1, 1, 1), (1, 1, 2, 1)])
+def test_panels_lose_their_x_labels_only_if_all_share_that_axis(ends):
+    def draw(ax, end):
+        ax.set(xlim=(0, end), xlabel="x")
+
+    (fig,) = panel_figures(ends, draw)
+    expected = [len(set(ends)) > 1] * 2 + [True] * 2
+    assert [bool(ax.get_xlabel()) for ax in fig.axes] == expected
+    assert [bool(ax.get_xticklabels()) for ax in fig.axes] == expected
