@@ -109,10 +109,9 @@ class Fit:
     @cached_property
     def fixed_pdf(self) -> Fit | None:
         """The fit at fixed PDF, if this one was run with `with_fixed_pdf`."""
-        is_current = self._stored.is_source_of(layout.BROADENING)
-        if not (is_current and (self.folder / layout.BROADENING).exists()):
-            return None
-        return Fit(self.folder / f"{self._stored.name_when_run}_{layout.FIXED_PDF}")
+        companion = self.folder / f"{self._stored.name_when_run}_{layout.FIXED_PDF}"
+        is_whole = companion.exists() and (self.folder / layout.BROADENING).exists()
+        return Fit(companion) if is_whole and self._stored.is_source_of(layout.BROADENING) else None
 
     @property
     def broadening(self) -> pd.DataFrame | None:
@@ -134,8 +133,7 @@ class Fit:
         log.info("Writing the report.")
         reference = self.fixed_pdf.folder if self.fixed_pdf else None
         page = write_fit_report(self.folder, self.folder / layout.REPORT, reference)
-        if self._stored.card.depends_on_pdfs:
-            derived.tie(self.folder, layout.REPORT_PAGE)
+        derived.tie(self.folder, layout.REPORT_PAGE)
         return page
 
     def __repr__(self) -> str:

@@ -8,6 +8,7 @@ import pytest
 from cards import edit
 from method.studies import ALPHAS, ATLAS_7, ATLAS_8, card_of, pseudodata, simufit
 
+from n3fit_simu import load_fit
 from n3fit_simu.commands import sampling
 from n3fit_simu.commands.job import of_fit
 from validphys_simu.check import check_card
@@ -57,6 +58,14 @@ def test_the_fixed_pdf_fit_has_the_same_data_with_another_replicas_noise(closure
     assert change["shift"] == pytest.approx(rows[0]["mean"] - rows[1]["mean"])
     assert change["broadening95"] == pytest.approx(widths[0] / widths[1] - 1)
     assert f"{change['broadening95']:+.0%}" in shown
+
+
+def test_a_fit_whose_fixed_pdf_fit_was_deleted_stands_alone(closure_run, tmp_path):
+    source, left_out = closure_run[0].folder, shutil.ignore_patterns("*_fixed_pdf", "report")
+    assert load_fit(source).fixed_pdf
+    alone = load_fit(shutil.copytree(source, tmp_path / source.name, True, left_out))
+    assert alone.fixed_pdf is None and alone.broadening is None
+    assert "C33" in str(alone)
 
 
 def test_without_a_pdf_to_freeze_one_is_fitted_first(closure_run):
