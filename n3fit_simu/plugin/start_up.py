@@ -1,9 +1,11 @@
 """Loads Keras and its backend, with the threads and the precision that a card asks for."""
 
 import contextlib
+import json
 import os
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 from n3fit_simu.fitting.batches import usable_cores
 from validphys_simu.runcard import FitCard
@@ -27,13 +29,22 @@ def start_backend(card: FitCard, engine: str = "batched") -> None:
 
 def _import_tensorflow_alone() -> None:
     """Keep TensorFlow from importing JAX, which takes 0.1 GB and serves only its Lite converter."""
-    if "jax" in sys.modules or os.environ.get("KERAS_BACKEND", "tensorflow") != "tensorflow":
+    if "jax" in sys.modules or _chosen_backend() != "tensorflow":
         return
     sys.modules["jax"] = None  # type: ignore[assignment]
     try:
         import tensorflow  # noqa: F401
     finally:
         del sys.modules["jax"]
+
+
+def _chosen_backend() -> str:
+    """Read Keras's setting, which it reveals only by loading that backend."""
+    file = Path(os.environ.get("KERAS_HOME", "~/.keras"), "keras.json").expanduser()
+    stored = "tensorflow"
+    with contextlib.suppress(OSError, ValueError):
+        stored = json.loads(file.read_bytes()).get("backend", stored)
+    return os.environ.get("KERAS_BACKEND") or stored
 
 
 @contextlib.contextmanager

@@ -2,11 +2,15 @@
 
 import ast
 import inspect
+import os
 import re
+import subprocess
+import sys
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
+import pytest
 from n3fit.scripts.n3fit_exec import N3FIT_PROVIDERS, N3FitConfig
 from n3fit.scripts.vp_setupfit import SETUPFIT_PROVIDERS
 from reportengine.resourcebuilder import collect
@@ -103,3 +107,18 @@ def test_the_private_parts_of_validphys_are_as_assumed():
     }
     for function, lines in assumed.items():
         assert [line for line in lines if line not in inspect.getsource(function)] == []
+
+
+@pytest.mark.slow
+def test_a_backend_chosen_in_keras_own_file_starts(tmp_path):
+    (tmp_path / "keras.json").write_text('{"backend": "jax"}')
+    script = (
+        "import sys\n"
+        "from n3fit_simu.plugin.start_up import start_backend\n"
+        "from validphys_simu.runcard import read_fit_card\n"
+        "start_backend(read_fit_card('quickstart'))\n"
+        "assert sys.modules['keras'].backend.backend() == 'jax'"
+    )
+    environment = {name: value for name, value in os.environ.items() if name != "KERAS_BACKEND"}
+    environment["KERAS_HOME"] = str(tmp_path)
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)
