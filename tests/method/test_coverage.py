@@ -194,7 +194,7 @@ def test_closures_are_independent_and_their_replicas_share_level_1(coefficients)
 def test_each_closure_takes_its_own_true_pdf_and_coefficient(source, tmp_path):
     card = card_of(tmp_path, "a", truth=TRUTH)
     job = job_of(card, tmp_path)
-    job = coverage._set_up(job, job.card.translated, "a", {})
+    job = job.set_up_part("a", job.card.translated, {})
     fit, builder = StoredFit(job.folder), job.batched.builder
     values = coverage._true_values(fit, {"W": 0.01}, 3).to_numpy()
     assert len(np.unique(values)) == 3 and abs(values).max() < 0.01
