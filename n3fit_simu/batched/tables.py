@@ -72,12 +72,15 @@ def _rows(stacks: Sequence[Stack], vector: Array, ops: Any) -> Array:
     def evaluate(entries: Array) -> Evaluated:
         each = zip(stacks, pieces(entries, [stack.columns.size for stack in stacks]), strict=True)
         rows, pull_backs = zip(*(stack(own, ops) for stack, own in each), strict=True)
+        joined = ops.concatenate(rows)
 
         def pull_back(gradient: Array) -> Array:
-            parts = pieces(ops.convert_to_tensor(gradient), [own.shape[0] for own in rows])
+            # TensorFlow passes the gradient of picked rows as a list of slices, until it is used.
+            dense = ops.reshape(gradient, ops.shape(joined))
+            parts = pieces(dense, [own.shape[0] for own in rows])
             return ops.concatenate([f(part) for f, part in zip(pull_backs, parts, strict=True)])
 
-        return ops.concatenate(rows), pull_back
+        return joined, pull_back
 
     if ops is np:
         return np.concatenate([stack(vector[stack.columns.ravel()], np)[0] for stack in stacks])

@@ -128,14 +128,16 @@ def test_the_slopes_are_those_of_the_predictions(operations, seed):
 
 
 @pytest.mark.parametrize("is_expanded", [False, True])
-def test_the_written_gradient_is_that_of_the_rows(is_expanded):
+@pytest.mark.parametrize("shapes", [[(20, 2), (4, 1), (3, 2)], [(20, 2)]])
+def test_the_written_gradient_is_that_of_the_rows(is_expanded, shapes):
     random = np.random.default_rng(5)
-    tables = [random_table(random, n, hadrons)[0] for n, hadrons in [(20, 2), (4, 1), (3, 2)]]
+    tables = [random_table(random, n, hadrons)[0] for n, hadrons in shapes]
     if is_expanded:
         expanded = expansion.expand(tables[0], pdf_at(tables[0].xgrid)[..., 0], np.full(20, 1e-3))
         tables[0] = tables[0]._replace(expanded=expanded)
     stacked, pdf = stack_tables([Observable((t,)) for t in tables], X), pdf_at(X).reshape(-1, 2)
-    weights, direction = random.normal(size=(27, 2)), random.normal(size=pdf.shape)
+    weights = random.normal(size=(sum(n for n, _ in shapes), 2))
+    direction = random.normal(size=pdf.shape)
     on_device = backend.in_precision((stacked, weights), "float32")
 
     def total(pdf, ops, stacked=stacked, weights=weights):
