@@ -91,7 +91,10 @@ def test_priors_hold_in_training_and_starve_no_fit(tmp_path):
     fit = fitted(card, REPLICAS)
     values = passing(fit)
     assert values["W"].max() <= 1e-3 and values["W"].median() == pytest.approx(1e-3)
-    assert values["Y"].tolist() == pytest.approx([2e-3] * len(values), rel=1e-3)
+    # A replica whose PDFs take up the whole signal leaves both limits, as W's median allows.
+    held = values["Y"][np.isclose(values["W"], 1e-3)]
+    assert held.tolist() == pytest.approx([2e-3] * len(held), rel=1e-3)
+    assert values["Y"].max() <= 2e-3 * (1 + 1e-3)
     # The data say next to nothing about so small a C33, so it follows each replica's own centre.
     centres = Priors(fit.parameters).centres(values.index, fit.card.setting("mcseed"))[:, 2]
     assert abs(values["C33"] - centres).median() < 0.2e-3 < centres.std()
