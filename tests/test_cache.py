@@ -3,13 +3,16 @@ import os
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from hashlib import sha256
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from validphys_simu.io import known_files
 from validphys_simu.io.cache import cached, cached_folder, record_additions
 from validphys_simu.io.code_identity import source_digest
-from validphys_simu.io.digests import digest
+from validphys_simu.io.digests import digest, file_digest
 from validphys_simu.io.errors import InputError
 
 
@@ -23,6 +26,26 @@ def test_a_changed_file_is_a_new_entry_whatever_its_date(tmp_path):
     for text in ("one", "two"):
         source.write_text(text)
         assert cached("test", source, source.read_text) == text
+
+
+def test_a_large_file_is_read_again_only_if_it_may_have_changed(tmp_path, monkeypatch):
+    path, read, began = tmp_path / "table", [], time.time()
+    monkeypatch.setattr(known_files, "file_digest", lambda p: read.append(p) or file_digest(p))
+
+    def in_a_new_job(seconds_later):
+        known_files._digest.cache_clear()
+        with monkeypatch.context() as patch:
+            patch.setattr(known_files, "time", SimpleNamespace(time=lambda: began + seconds_later))
+            assert known_files.file_digests([path]) == [sha256(path.read_bytes()).hexdigest()]
+        return len(read)
+
+    path.write_bytes(b"a" * 2**21)
+    assert [in_a_new_job(later) for later in (0, 0, 600, 600)] == [1, 2, 3, 3]
+    before = path.stat()
+    time.sleep(0.05)
+    path.write_bytes(b"b" * 2**21)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert in_a_new_job(600) == 4
 
 
 def test_jobs_that_start_together_compute_once():

@@ -108,6 +108,30 @@ def loop(count: Any, body: Callable, state: Any) -> Any:
     ]
 
 
+class _Seed(keras.random.SeedGenerator):
+    """Stands for a whole number that is known only when a traced function runs."""
+
+    def __init__(self, number: Any):
+        self._number = number
+
+    def next(self, ordered: bool = True) -> Any:
+        return keras.ops.stack([self._number, 0 * self._number])
+
+
+def uniform_draws(seeds: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Return the first number that Keras draws from each seed, without a call for each."""
+
+    def draw(own: tuple) -> Any:
+        return keras.random.uniform((), *own[1:], seed=_Seed(own[0]))
+
+    dtype = keras.config.floatx()
+    inputs = to_device((seeds.astype(np.uint32 if USES_JAX else np.int64), low, high), dtype)
+    if USES_JAX:
+        return np.asarray(jax.vmap(draw)(inputs))
+    each = tf.function(lambda: tf.map_fn(draw, inputs, fn_output_signature=dtype), autograph=False)
+    return each().numpy()
+
+
 def compiled(function: Callable, shared: Any, dtype: str, is_light: bool = False) -> Callable:
     """Compile function(shared, *arguments), and return it as a function of the arguments.
 

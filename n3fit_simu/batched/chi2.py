@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
-from n3fit_simu.batched.network import Array
+from n3fit_simu.batched.network import Array, pieces
 from validphys_simu.inference.blocks import JOINED_SIZE, independent_parts
 
 
@@ -77,7 +77,7 @@ class PointChi2(NamedTuple):
         masks = masks[..., self.order]
         inverses = [
             np.stack([block.inverse(sides).astype(dtype, copy=False) for sides in part])
-            for block, part in zip(self.blocks, _pieces(masks, self.sizes, np), strict=True)
+            for block, part in zip(self.blocks, pieces(masks, self.sizes, 2, np), strict=True)
         ]
         return Split(masks.astype(dtype), tuple(inverses))
 
@@ -87,8 +87,8 @@ class PointChi2(NamedTuple):
 
     def factors(self, residuals: Array, split: Split, ops: Any) -> tuple[Array, Array]:
         """Return the two factors whose product, summed with a side's weights, is its χ²."""
-        pieces = (_pieces(array, self.sizes, ops) for array in (residuals, split.weights))
-        inputs = zip(self.blocks, *pieces, split.inverses, strict=True)
+        parts = (pieces(array, self.sizes, 2, ops) for array in (residuals, split.weights))
+        inputs = zip(self.blocks, *parts, split.inverses, strict=True)
         solved = [block.solve(*rest, ops) for block, *rest in inputs]
         return residuals, ops.concatenate(solved, axis=2)
 
@@ -189,10 +189,6 @@ def touched(sizes: list[int], marked: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return blocks, np.flatnonzero(np.isin(block_of, blocks))
 
 
-def _pieces(array: Array, sizes: list[int], ops: Any) -> list[Array]:
-    return ops.split(array, np.cumsum(sizes)[:-1].tolist(), axis=2) if sizes[1:] else [array]
-
-
 def _times(vectors: Array, matrix: Array, ops: Any) -> Array:
     """All vectors along the last axis times one matrix, as a single product."""
     product = ops.matmul(ops.reshape(vectors, (-1, matrix.shape[0])), matrix)
@@ -200,8 +196,8 @@ def _times(vectors: Array, matrix: Array, ops: Any) -> Array:
 
 
 def _blockwise(vectors: Array, matrices: tuple[Array, ...], ops: Any) -> Array:
-    pieces = _pieces(vectors, [matrix.shape[0] for matrix in matrices], ops)
-    return ops.concatenate([_times(*pair, ops) for pair in zip(pieces, matrices, strict=True)], 2)
+    parts = pieces(vectors, [matrix.shape[0] for matrix in matrices], 2, ops)
+    return ops.concatenate([_times(*pair, ops) for pair in zip(parts, matrices, strict=True)], 2)
 
 
 def _training(chi2: Chi2, residuals: Array, split: Split, ops: Any) -> tuple[Array, Array]:

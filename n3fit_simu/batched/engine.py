@@ -4,6 +4,7 @@ import functools
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,12 @@ _WORTH_A_PASS = 12
 _PART = 32
 _CHECKPOINT_SECONDS = 30
 _CHECKPOINT_FILE = "model_progress.npz"
+
+
+class _Task(NamedTuple):
+    level: Level
+    chosen: np.ndarray  # the replicas that train on this model
+    given: Adjustments | Site
 
 
 class Engine:
@@ -80,6 +87,26 @@ class Engine:
 
     def _period(self, progress: Progress, replicas: Replicas, largest: int) -> Progress:
         """Review the latest period of part of a batch of `largest`, and train on."""
+        progress, tasks = self._prepared(progress, replicas, largest)
+        state = progress.state
+        for level, chosen, given in tasks:
+            while len(chosen):
+                own, first_step = select((state, progress.before.point.step), chosen)
+                after = self._device.advanced(
+                    replicas, largest, level, own, first_step, given, chosen
+                )
+                state = merged(state, after, chosen)
+                self._log(progress, chosen, own.point.step, after.losses)
+                goes_on = (progress.level[chosen] == Level.LONG) & (after.best.stop_epoch == NEVER)
+                chosen, given = select(
+                    (chosen, given), goes_on & (after.point.step % LONG_PERIOD > 0)
+                )
+        return progress._replace(state=state)
+
+    def _prepared(
+        self, progress: Progress, replicas: Replicas, largest: int
+    ) -> tuple[Progress, list[_Task]]:
+        """Return the start of the next period, and who trains on what. The survey ends here."""
         problem, repeats = self.problem, np.zeros(len(replicas.data), bool)
         terms = functools.partial(self._device.terms, largest)
         searches = np.isin(progress.state.point.step, SEARCHES)
@@ -99,23 +126,12 @@ class Engine:
             trains &= ~is_slow
         start = np.where(trains[:, None], start, before.point.weights)
         state = before._replace(point=before.point._replace(weights=start))
-        advanced = functools.partial(self._device.advanced, replicas, largest)
-        models = np.maximum(progress.level, Level.LOCAL)
+        models, tasks = np.maximum(progress.level, Level.LOCAL), []
         for level in map(Level, np.unique(models[trains])):
             chosen = np.flatnonzero(trains & (models == level))
-            given = self._inputs(level, progress, survey, chosen)
-            while len(chosen):
-                own, first_step = select((state, before.point.step), chosen)
-                after = advanced(level, own, first_step, given, chosen)
-                state = merged(state, after, chosen)
-                self._log(progress, chosen, own.point.step, after.losses)
-                goes_on = (progress.level[chosen] == Level.LONG) & (after.best.stop_epoch == NEVER)
-                chosen, given = select(
-                    (chosen, given), goes_on & (after.point.step % LONG_PERIOD > 0)
-                )
-        return progress._replace(
-            state=state, before=before, is_checked=~trains | (not problem.quick)
-        )
+            tasks.append(_Task(level, chosen, self._inputs(level, progress, survey, chosen)))
+        is_checked = ~trains | (not problem.quick)
+        return progress._replace(state=state, before=before, is_checked=is_checked), tasks
 
     def _inputs(
         self, level: Level, progress: Progress, survey: Survey, chosen: np.ndarray

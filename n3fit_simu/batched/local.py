@@ -29,7 +29,10 @@ class Site(NamedTuple):
 
 
 class Bending(NamedTuple):
-    """The second order of the ratios' terms, in the combinations y of z that matter most to it."""
+    """The second order of the ratios' terms, in the combinations y of z that matter most to it.
+
+    A `QuadraticTable` could hold it, but its replica axis comes last, which slows the step by half.
+    """
 
     basis: Array  # (z, y)
     forms: Array  # (y, term·y), symmetric for each term

@@ -116,6 +116,11 @@ def _product(matrices: Array, columns: Array, ops: Any) -> Array:
     return ops.reshape(product, (-1, n_out, columns.shape[1]))
 
 
+def pieces(array: Array, sizes: list[int], axis: int, ops: Any) -> list[Array]:
+    """Cut an array along an axis into parts of these sizes."""
+    return ops.split(array, np.cumsum(sizes)[:-1].tolist(), axis=axis) if sizes[1:] else [array]
+
+
 def constant(value: Array, ops: Any) -> Array:
     """Return the value, without a gradient if it is a tensor."""
     return value if ops is np else ops.stop_gradient(value)

@@ -1,5 +1,6 @@
 """Stacks folded FK tables into the few large products of `tables`."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -13,22 +14,32 @@ from n3fit_simu.batched.tables import ExpandedTable, LinearTable, QuadraticTable
 
 # A row is zero below its own x, so rows sorted by x and cut into bands skip many columns.
 _BAND_ROWS = 500
+# Hadronic tables are alike if they have as many rows, and as many columns in units of this.
+_LIKE_COLUMNS = 64
 
 
 def common_grid(observables: Iterable[Observable]) -> np.ndarray:
     return np.unique(np.concatenate([t.xgrid for o in observables for t in o.operands]))
 
 
-def stack_tables(observables: Sequence[Observable], x: np.ndarray) -> Tables:
-    """The tables of one theory, on the PDF vector (flavour·x) of the grid `x`."""
+def stack_tables(observables: Sequence[Observable], x: np.ndarray, pads: bool = False) -> Tables:
+    """Return the tables of one theory, on the PDF vector (flavour·x) of the grid `x`.
+
+    With `pads`, like hadronic tables are copied into one product. That takes fewer operations, and
+    gives up their slopes.
+    """
     operands = [table for observable in observables for table in observable.operands]
     operands = operands or [Folded(x, np.zeros(0, int), np.zeros((0, 0)))]
     rows_of = _rows_of(operands)
     stacks, stacked_rows = _stack_linear(operands, x)
-    for table, rows in zip(operands, rows_of, strict=True):
-        if table.values.ndim == 3 and len(rows) and not table.expanded:
-            stacks.append(QuadraticTable(_columns(table, x), table.values))
-            stacked_rows.append(rows)
+    alike = defaultdict(list)
+    for index, table in enumerate(operands):
+        if table.values.ndim == 3 and len(table.values) and not table.expanded:
+            shape = len(table.values), math.ceil(len(table.used) / _LIKE_COLUMNS)
+            alike[shape if pads else index].append(index)
+    for group in alike.values():
+        stacks.append(_stack_quadratic([operands[index] for index in group], x))
+        stacked_rows += [rows_of[index] for index in group]
     approximate = None
     if expanded := [index for index, table in enumerate(operands) if table.expanded]:
         picked, approximate = _stack_expanded([operands[index] for index in expanded], x)
@@ -55,6 +66,17 @@ def _stack_linear(tables: list[Folded], x: np.ndarray) -> tuple[list[Any], list[
                 stacks.append(stack)
                 stacked_rows.append(rows[band])
     return stacks, stacked_rows
+
+
+def _stack_quadratic(tables: list[Folded], x: np.ndarray) -> QuadraticTable:
+    if len(tables) == 1:
+        return QuadraticTable(_columns(tables[0], x), tables[0].values)
+    size, columns, forms = max(len(table.used) for table in tables), [], []
+    for table in tables:
+        padding = (0, size - len(table.used))
+        columns.append(np.pad(_columns(table, x), padding))
+        forms.append(np.pad(table.values, [(0, 0), padding, padding]))
+    return QuadraticTable(np.stack(columns), np.stack(forms))
 
 
 def _stack_expanded(tables: list[Folded], x: np.ndarray) -> tuple[np.ndarray, ExpandedTable]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from n3fit_simu.batched.network import Array
+from n3fit_simu.batched.network import Array, pieces
 
 # In all tables, `columns` picks entries of the PDF vector (flavour·x, replica). Given those, a
 # table returns its rows (row, replica), and what turns a gradient by them into one by the entries.
@@ -62,22 +62,20 @@ Stack = LinearTable | QuadraticTable
 def _rows(stacks: Sequence[Stack], vector: Array, ops: Any) -> Array:
     """Return the rows of all stacks.
 
-    Their gradient is written out, which needs no second pass over a hadronic table, and a tenth of
-    the operations that a backend would derive.
+    Their gradient is written out, which needs no second pass over a hadronic table, and fewer
+    operations than a backend would derive.
     """
 
-    def pieces(array: Array, sizes: list[int]) -> list[Array]:
-        return ops.split(array, np.cumsum(sizes)[:-1].tolist()) if sizes[1:] else [array]
-
     def evaluate(entries: Array) -> Evaluated:
-        each = zip(stacks, pieces(entries, [stack.columns.size for stack in stacks]), strict=True)
+        sizes = [stack.columns.size for stack in stacks]
+        each = zip(stacks, pieces(entries, sizes, 0, ops), strict=True)
         rows, pull_backs = zip(*(stack(own, ops) for stack, own in each), strict=True)
         joined = ops.concatenate(rows)
 
         def pull_back(gradient: Array) -> Array:
             # TensorFlow passes the gradient of picked rows as a list of slices, until it is used.
             dense = ops.reshape(gradient, ops.shape(joined))
-            parts = pieces(dense, [own.shape[0] for own in rows])
+            parts = pieces(dense, [own.shape[0] for own in rows], 0, ops)
             return ops.concatenate([f(part) for f, part in zip(pull_backs, parts, strict=True)])
 
         return joined, pull_back

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 from validphys.covmats import dataset_inputs_covmat_from_systematics
 
 from n3fit_simu.batched.chi2 import Split
 from n3fit_simu.model.coefficients import Coefficients
 from n3fit_simu.model.measurements import Draws, Group, Measurements
+from validphys_simu.inference.blocks import as_sparse
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class ClosureMeasurements(Measurements):
         return [
             dataclasses.replace(
                 group,
-                sampling_covariance=sparse.csr_array(
+                sampling_covariance=as_sparse(
                     dataset_inputs_covmat_from_systematics(
                         group.commondata,
                         group.data.dsinputs,

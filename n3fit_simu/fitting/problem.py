@@ -96,8 +96,10 @@ class ProblemBuilder:
             self.measurements.validated,
         )
 
-    def _predictor(self, by_theory: Sequence[Sequence[Observable]]) -> Predictor:
-        tables = tuple(stacking.stack_tables(own, self._shared._x) for own in by_theory)
+    def _predictor(
+        self, by_theory: Sequence[Sequence[Observable]], pads: bool = False
+    ) -> Predictor:
+        tables = tuple(stacking.stack_tables(own, self._shared._x, pads) for own in by_theory)
         parameters = self.coefficients.theories.table_parameters if by_theory[1:] else ()
         return Predictor(tables, parameters, operations_of(by_theory[0]))
 
@@ -118,7 +120,8 @@ class ProblemBuilder:
         sampling = Sampling.interpolated(self._x, *inputs, approximations.QUICK_SPACING)
         if not approximations.worth_expanding(by_theory[0]):
             return sampling, self._exact_predictors[0]
-        return sampling, self._predictor([self._expanded(*own) for own in enumerate(by_theory)])
+        expanded = [self._expanded(*own) for own in enumerate(by_theory)]
+        return sampling, self._predictor(expanded, pads=True)
 
     def _expanded(self, theory: int, measured: list[Observable]) -> list[Observable]:
         data = self.measurements

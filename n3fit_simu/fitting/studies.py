@@ -74,7 +74,7 @@ def fit_closures(
     """Fit what the folder lacks. The `bounded` coefficients are those of the study's own card."""
     folder, theory = fit.writer.fit_folder, fit.writer.theory
     if unfinished(folder, data.numbers):
-        writer = _Writer(folder, theory, data, [], None, None, bounded.theories)
+        writer = _Writer(folder, theory, [], None, None, data, bounded.theories)
         builder = replace(fit.builder, measurements=data)
         replace(fit, builder=builder, writer=writer).perform(data.numbers, workers)
     results = {number: read_json(summary_file(folder, number)) for number in data.numbers}

@@ -57,10 +57,10 @@ class FittedBatch:
 class Writer:
     fit_folder: Path
     theory: dict[str, Any]
-    measurements: Measurements
     parameter_names: list[str]
     pseudodata_prefix: str | None  # None without `savepseudodata`
     weights_name: str | None
+    measurements: Measurements
     # With a parameter inside the tables, a frozen PDF is held at Q0 only, and is evolved anew.
     copies_grids: bool = field(default=True, kw_only=True)
 
@@ -131,6 +131,9 @@ class Writer:
         for table, kept in parts.items():
             path = folder / f"{self.pseudodata_prefix}_{table}.csv"
             tsv.write_column(path, header, labels[kept], values[kept])
+
+
+WriterMaker = Callable[[Measurements], Writer]
 
 
 def _has_diverged(replica: FittedReplica, grid: np.ndarray) -> bool:

@@ -10,10 +10,11 @@ from typing import Any
 import keras
 import numpy as np
 from n3fit.backends import MetaLayer, MetaModel
-from n3fit.layers import FkRotation, Preprocessing
+from n3fit.layers import FkRotation
 from n3fit.msr import gen_integration_input
 from validphys.pdfbases import fitbasis_to_NN31IC
 
+from n3fit_simu.batched import backend
 from n3fit_simu.batched.network import Network
 from n3fit_simu.batched.pdf import Basis
 from n3fit_simu.batched.spline import Quadrature
@@ -172,18 +173,17 @@ class Architecture:
         if paths := [path for path in map(self.weight_file, replicas) if path]:
             return np.array([self.network.pack(*self.files.read(path)) for path in paths], float)
         seeds = replica_seeds(self.nnseed, replicas)
-        layer = Preprocessing(seeds, self.flavours, large_x=not self.scales_features)
-        layer.build(None)
-        drawn = [
-            np.hstack([weight.numpy() for weight in kind]) for kind in (layer.alphas, layer.betas)
-        ]
-        rows = zip(map(self._layers, seeds), np.stack(drawn, axis=2), strict=True)
+        # As in the host's preprocessing layer, each exponent takes the next seed.
+        low, high = np.tile(self.exponent_ranges.reshape(-1, 2).T, len(seeds))
+        own_seeds = np.add.outer(seeds, np.arange(2 * len(self.flavours)))
+        exponents = backend.uniform_draws(own_seeds.ravel(), low, high).reshape(own_seeds.shape)
+        rows = zip(map(self._layers, seeds), exponents, strict=True)
         return np.array([self.network.pack(*row) for row in rows], float)
 
     def _layers(self, seed: int) -> list[np.ndarray]:
         widths, tensors = self.network.widths, []
         for index, shape in enumerate(zip(widths, widths[1:], strict=False)):
-            # Drawing the exponents overwrites the host's default bounds for random_uniform.
+            # The host's preprocessing layer overwrites its default bounds for random_uniform.
             draw = MetaLayer.select_initializer(
                 self.parameters["initializer"], seed + index, **UNIFORM_BOUNDS
             )

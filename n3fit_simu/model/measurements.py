@@ -11,6 +11,7 @@ from scipy import sparse
 from validphys import n3fit_data, pseudodata
 from validphys.core import DataGroupSpec, DataSetSpec
 from validphys.covmats import sqrt_covmat
+from validphys.covmats_utils import construct_covmat
 
 from n3fit_simu.batched import chi2
 from n3fit_simu.batched.chi2 import Split
@@ -65,13 +66,23 @@ class Group:
     covariance: sparse.csr_array
     sampling_covariance: sparse.csr_array
     uncertainties: np.ndarray  # before any blinding
-    uncorrelated: np.ndarray  # the part of each variance that no other point shares
     t0_predictions: np.ndarray
     kfactor: Polynomial
 
     @cached_property
     def central(self) -> np.ndarray:
         return pseudodata.central_values_array(self.commondata)
+
+    def uncorrelated(self) -> np.ndarray:
+        """Return the part of each variance that no other point shares."""
+        ends, parts = np.cumsum([own.ndata for own in self.commondata])[:-1], []
+        each = (self.data.datasets, self.commondata, np.split(self.t0_predictions, ends))
+        for dataset, measured, t0 in zip(*each, strict=True):
+            errors = measured.systematic_errors(t0)
+            errors = errors.loc[:, errors.columns.isin(("UNCORR", "THEORYUNCORR"))]
+            variance = np.diag(construct_covmat(measured.stat_errors.to_numpy(), errors))
+            parts.append(variance / dataset.weight)
+        return np.concatenate(parts)
 
     def draw(self, seeds: list[int], rules: SamplingRules) -> np.ndarray:
         """Pseudodata, (replica, point)."""
@@ -81,7 +92,9 @@ class Group:
         # What make_replica gives, without its factorisation for each replica.
         size = len(self.central)
         noise = np.array([np.random.default_rng(salt + seed).normal(size=size) for seed in seeds])
-        for points, root in self._roots:
+        covariance = self.sampling_covariance
+        for points in map(np.sort, independent_parts(covariance)):
+            root = sqrt_covmat(covariance[points][:, points].toarray())
             noise[:, points] = noise[:, points] @ root.T
         return self.central + noise
 
@@ -102,12 +115,6 @@ class Group:
             f"Resampling cannot make the pseudodata positive: point {point} of {dataset} lies at "
             f"{sigmas.min():.1f}σ from zero. Cut it, or set 'resample_negative_pseudodata: false'."
         )
-
-    @cached_property
-    def _roots(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        covariance = self.sampling_covariance
-        parts = map(np.sort, independent_parts(covariance))
-        return [(part, sqrt_covmat(covariance[part][:, part].toarray())) for part in parts]
 
 
 class Draws(NamedTuple):
@@ -211,9 +218,14 @@ class Measurements:
     def chi2(self) -> chi2.Chi2:
         if self.eigenmodes:
             return chi2.ModeChi2.of(self.eigenmodes.rotation, self.eigenmodes.eigenvalues)
-        whole, uncorrelated = self.covariance, np.hstack([own.uncorrelated for own in self.groups])
-        inputs = (whole.data, whole.indices, whole.indptr, uncorrelated)
-        return cached("chi2", inputs, lambda: chi2.PointChi2.of(whole, uncorrelated))
+
+        def factorise() -> chi2.PointChi2:
+            uncorrelated = np.hstack([group.uncorrelated() for group in self.groups])
+            return chi2.PointChi2.of(self.covariance, uncorrelated)
+
+        # Whatever part counts as uncorrelated, the factors are exact.
+        parts = [group.covariance for group in self.groups]
+        return cached("chi2", [(own.data, own.indices, own.indptr) for own in parts], factorise)
 
     @property
     def covariance(self) -> sparse.csr_array:

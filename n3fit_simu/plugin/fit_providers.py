@@ -1,22 +1,27 @@
-"""From the host's providers to the typed inputs that every engine starts from."""
+"""From the host's providers to the typed inputs that every engine starts from.
 
+reportengine resolves a provider's whole tree of needs again for each one that takes it, so the data
+enter through one chain alone.
+"""
+
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from reportengine import collect
 from validphys.core import PDF, DataGroupSpec, TheoryIDSpec
-from validphys.covmats_utils import construct_covmat
 
 from n3fit_simu.fitting.problem import ProblemBuilder
 from n3fit_simu.fitting.replicas import BatchedFit
-from n3fit_simu.fitting.writer import Writer
+from n3fit_simu.fitting.writer import Writer, WriterMaker
 from n3fit_simu.model.architecture import Architecture
 from n3fit_simu.model.coefficients import Coefficients
 from n3fit_simu.model.eigenmodes import Eigenmodes
 from n3fit_simu.model.measurements import MAX_TRIES, Group, Measurements, SamplingRules
 from n3fit_simu.model.trained_coefficients import TrainedCoefficients
 from validphys_simu.data.fit_theories import Theories
+from validphys_simu.inference import blinding
 from validphys_simu.inference.blocks import as_sparse
 from validphys_simu.inference.priors import Priors
 from validphys_simu.io.errors import InputError, MissingResource
@@ -29,30 +34,24 @@ from validphys_simu.runcard.trials import read_trials
 def simu_group(
     data: DataGroupSpec,
     dataset_inputs_loaded_cd_with_cuts: list,
-    dataset_inputs_fitting_covmat: object,
     dataset_inputs_sampling_covmat: object,
     dataset_inputs_unblinded_covmat: object,
     dataset_inputs_t0_predictions: list,
     data_kfactor: Polynomial,
+    simu_parameters: tuple | None,
 ) -> Group:
-    uncorrelated = []
-    loaded = dataset_inputs_loaded_cd_with_cuts
-    for dataset, cd, t0 in zip(data.datasets, loaded, dataset_inputs_t0_predictions, strict=True):
-        errors = cd.systematic_errors(t0)
-        errors = errors.loc[:, errors.columns.isin(("UNCORR", "THEORYUNCORR"))]
-        variance = np.diag(construct_covmat(cd.stat_errors.to_numpy(), errors))
-        uncorrelated.append(variance / dataset.weight)
-    fitting = sampling = as_sparse(dataset_inputs_fitting_covmat)
-    if dataset_inputs_sampling_covmat is not dataset_inputs_fitting_covmat:
+    unblinded, t0 = dataset_inputs_unblinded_covmat, dataset_inputs_t0_predictions
+    blinded = blinding.blinded_covmat(unblinded, t0, data_kfactor, simu_parameters)
+    fitting = sampling = as_sparse(blinded)
+    if dataset_inputs_sampling_covmat is not blinded:
         sampling = as_sparse(dataset_inputs_sampling_covmat)
     return Group(
         data,
-        loaded,
+        dataset_inputs_loaded_cd_with_cuts,
         fitting,
         sampling,
-        np.sqrt(np.diag(np.asarray(dataset_inputs_unblinded_covmat))),
-        np.concatenate(uncorrelated),
-        np.concatenate(dataset_inputs_t0_predictions),
+        np.sqrt(np.diag(np.asarray(unblinded))),
+        np.concatenate(t0),
         data_kfactor,
     )
 
@@ -152,17 +151,16 @@ def simu_architecture(
 def simu_writer(
     output_path: Path,
     theoryid: TheoryIDSpec,
-    simu_measurements: Measurements,
     simu_parameters: tuple | None,
     savepseudodata: bool = True,
     closuretest: dict | None = None,
     save: str | None = None,
-) -> Writer:
+) -> WriterMaker:
     namespace = "datacuts_theory_" + "closuretest_" * (closuretest is not None) + "fitting"
-    return Writer(
+    return functools.partial(
+        Writer,
         output_path,
         theoryid.get_description(),
-        simu_measurements,
         [parameter.name for parameter in simu_parameters or ()],
         namespace if savepseudodata else None,
         save,
@@ -172,20 +170,20 @@ def simu_writer(
 
 def simu_builder(
     n3fit_checks_action: None,
-    simu_measurements: Measurements,
     simu_coefficients: Coefficients,
     simu_architecture: Architecture,
     posdatasets: Sequence | None = None,
     integdatasets: Sequence | None = None,
 ) -> ProblemBuilder:
     penalty_sets = (posdatasets or [], integdatasets or [])
-    return ProblemBuilder(simu_measurements, simu_coefficients, simu_architecture, *penalty_sets)
+    measurements = simu_coefficients.measurements
+    return ProblemBuilder(measurements, simu_coefficients, simu_architecture, *penalty_sets)
 
 
 def simu_batched_fit(
     simu_builder: ProblemBuilder,
-    simu_writer: Writer,
+    simu_writer: WriterMaker,
     simu_card: FitCard,
     frozen_pdf: PDF | None = None,
 ) -> BatchedFit:
-    return BatchedFit(simu_card, simu_builder, simu_writer, frozen_pdf)
+    return BatchedFit(simu_card, simu_builder, simu_writer(simu_builder.measurements), frozen_pdf)

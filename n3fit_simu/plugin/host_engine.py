@@ -15,7 +15,7 @@ from n3fit.vpinterface import N3PDF
 from validphys.core import TheoryIDSpec
 
 from n3fit_simu.batched.combination import Combination
-from n3fit_simu.fitting.writer import NEVER_ACCEPTED, FittedBatch, FittedReplica, Writer
+from n3fit_simu.fitting.writer import NEVER_ACCEPTED, FittedBatch, FittedReplica, WriterMaker
 from n3fit_simu.model.architecture import UNIFORM_BOUNDS, Architecture
 from n3fit_simu.model.coefficients import Coefficients, Outcome
 from n3fit_simu.model.measurements import Draws
@@ -245,22 +245,23 @@ def simu_host_fit(
 
 def performfit(
     simu_host_fit: HostFit,
-    simu_writer: Writer,
+    simu_writer: WriterMaker,
     replicas: Sequence,
     parallel_models: bool = True,
     tensorboard: dict | None = None,
 ) -> None:
     """Fit and write the replicas that the folder does not yet have."""
-    folder = simu_writer.fit_folder
+    writer = simu_writer(simu_host_fit.coefficients.measurements)
+    folder = writer.fit_folder
     record_engine(folder, "host")
     simu_host_fit.coefficients.record_directions(folder)
     missing = unfinished(folder, replicas)
     simu_host_fit.architecture.require_weights(missing)
     for numbers in simu_host_fit.batches(missing, parallel_models):
-        draws = simu_writer.measurements.draw(numbers)
+        draws = writer.measurements.draw(numbers)
         trainer = simu_host_fit.trainer(draws)
         if tensorboard is not None:
             trainer.enable_tensorboard(
                 folder / layout.FITTED / f"tboard_{numbers[0]}", **tensorboard
             )
-        simu_writer.write(simu_host_fit.results(trainer, draws))
+        writer.write(simu_host_fit.results(trainer, draws))

@@ -14,7 +14,7 @@ from n3fit_simu.model.eigenmodes import Eigenmodes
 from validphys_simu.data.specs import table_files
 from validphys_simu.io import layout
 from validphys_simu.io.cache import cached
-from validphys_simu.io.digests import file_digests
+from validphys_simu.io.known_files import file_digests
 
 
 def n3fit_checks_action() -> None:

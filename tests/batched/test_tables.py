@@ -39,9 +39,9 @@ def random_table(random, n_points, n_hadrons):
     return fold(x, channels, values, TO_FK, float), np.einsum(formula, values, *fk[channels.T])
 
 
-def predict(observables):
+def predict(observables, pads=False):
     x = common_grid(observables)
-    terms = stack_tables(observables, x)(pdf_at(x).reshape(-1, 2), np)
+    terms = stack_tables(observables, x, pads)(pdf_at(x).reshape(-1, 2), np)
     return operations_of(observables)(*terms, np)
 
 
@@ -68,7 +68,9 @@ def test_any_mixture_of_datasets_gives_the_hosts_predictions(operations, seed):
         tables, rows = zip(*(random_table(random, n, n_hadrons) for n in sizes), strict=True)
         observables.append(Observable(tables, operation))
         expected.append(OP[operation](*rows))
-    np.testing.assert_allclose(predict(observables), np.vstack(expected), rtol=1e-9, atol=1e-12)
+    for pads in (False, True):
+        found = predict(observables, pads)
+        np.testing.assert_allclose(found, np.vstack(expected), rtol=1e-9, atol=1e-12)
 
 
 @pytest.mark.parametrize("operation", OPERATIONS)
@@ -128,14 +130,15 @@ def test_the_slopes_are_those_of_the_predictions(operations, seed):
 
 
 @pytest.mark.parametrize("is_expanded", [False, True])
-@pytest.mark.parametrize("shapes", [[(20, 2), (4, 1), (3, 2)], [(20, 2)]])
+@pytest.mark.parametrize("shapes", [[(20, 2), (3, 2), (4, 1), (3, 2)], [(20, 2)]])
 def test_the_written_gradient_is_that_of_the_rows(is_expanded, shapes):
     random = np.random.default_rng(5)
     tables = [random_table(random, n, hadrons)[0] for n, hadrons in shapes]
     if is_expanded:
         expanded = expansion.expand(tables[0], pdf_at(tables[0].xgrid)[..., 0], np.full(20, 1e-3))
         tables[0] = tables[0]._replace(expanded=expanded)
-    stacked, pdf = stack_tables([Observable((t,)) for t in tables], X), pdf_at(X).reshape(-1, 2)
+    stacked = stack_tables([Observable((t,)) for t in tables], X, pads=is_expanded)
+    pdf = pdf_at(X).reshape(-1, 2)
     weights = random.normal(size=(sum(n for n, _ in shapes), 2))
     direction = random.normal(size=pdf.shape)
     on_device = backend.in_precision((stacked, weights), "float32")

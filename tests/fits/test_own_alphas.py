@@ -66,7 +66,7 @@ def written_fit(parent, theoryid, parameters, coefficients, vetoed=(), alike=Fal
         return np.ones((len(replicas), 1, 14)) * (x * (1 - x))[:, None]
 
     theory = SimpleNamespace(get_description=theory_description)
-    writer = simu_writer(folder, theory, None, card.parameters, savepseudodata=False)
+    writer = simu_writer(folder, theory, card.parameters, savepseudodata=False)(None)
     writer.write(FittedBatch("fixed PDF", Draws(numbers, None, None), pdf, replicas, 0.0))
     for path in folder.glob("nnfit/replica_*/fit.exportgrid"):
         keys = yaml.load(path.read_text(), yaml.CSafeLoader)

@@ -198,7 +198,7 @@ def test_a_nan_replica_is_vetoed_and_stays_readable(host, tmp_path):
         return factors[:, None] * np.ones(14) * (x * (1 - x))[:, None]
 
     replicas = [FittedReplica(outcome.values, np.ones(3), outcome.veto) for outcome in outcomes]
-    writer = Writer(tmp_path, theory_description(), measurements, ["W"], None, None)
+    writer = Writer(tmp_path, theory_description(), ["W"], None, None, measurements)
     writer.write(FittedBatch("host", draws, pdf, replicas, 0.0))
     assert [summary(tmp_path, n)["simu"]["veto"] for n in (1, 2)] == [None, "diverged"]
     assert postfit.vetoes(tmp_path, [2]) == {"diverged": 1}

@@ -104,10 +104,7 @@ def test_blind_pdfs_give_the_posterior_of_all_the_data(coefficients):
 
     They agree to first order in K − 1 and in the PDFs' errors, so the data are made precise.
     """
-    groups = [
-        replace(g, covariance=g.covariance / 1e4, uncorrelated=g.uncorrelated / 1e4)
-        for g in coefficients.measurements.groups
-    ]
+    groups = [replace(g, covariance=g.covariance / 1e4) for g in coefficients.measurements.groups]
     measured = replace(coefficients.measurements, groups=groups, eigenmodes=None)
     marginal = Marginal(measured, coefficients.priors, by_group=True)
     random, t0, ratio = np.random.default_rng(1), measured.t0_predictions, measured.kfactor.terms[0]

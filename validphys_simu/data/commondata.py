@@ -19,8 +19,9 @@ from validphys.core import CommonDataSpec
 from validphys_simu.data.sources import source_type
 from validphys_simu.io import internals
 from validphys_simu.io.cache import cached_object
-from validphys_simu.io.digests import digest, file_digests
+from validphys_simu.io.digests import digest
 from validphys_simu.io.errors import InputError, MissingResource
+from validphys_simu.io.known_files import file_digests
 from validphys_simu.io.text import NULLS, read_text, row_of_numbers, yaml_strings
 
 MAX_MEGABYTES = 200

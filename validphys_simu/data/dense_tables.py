@@ -16,8 +16,9 @@ from validphys.fkparser import BadCFactorError, BadFKTableError
 from validphys_simu.data.specs import cfactor_files, kept_points, table_files
 from validphys_simu.io import internals
 from validphys_simu.io.cache import cached, cached_folder
-from validphys_simu.io.digests import digest, file_digests
+from validphys_simu.io.digests import digest
 from validphys_simu.io.errors import InputError
+from validphys_simu.io.known_files import file_digests
 from validphys_simu.theory.fktable import naming_damage
 
 

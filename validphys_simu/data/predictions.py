@@ -5,9 +5,12 @@ import functools
 import numpy as np
 from validphys import convolution
 from validphys.core import PDF, DataSetSpec
+from validphys.lhapdf_compatibility import USING_LHAPDF
 from validphys.pdfbases import evolution
 
-from validphys_simu.data.dense_tables import DenseTable, dataset_tables
+from validphys_simu.data.dense_tables import DenseTable, dataset_tables, tables_digest
+from validphys_simu.io.cache import cached_object
+from validphys_simu.io.known_files import file_digests
 from validphys_simu.lhapdf.sets import FolderPDF
 
 # Bounds the memory that the luminosities of a hadronic table take.
@@ -17,6 +20,18 @@ _LUMINOSITY_ENTRIES = 2**23
 def sm_predictions_of(dataset: DataSetSpec, pdf: PDF, central_only: bool = False) -> np.ndarray:
     """The SM prediction after cuts, as (member, point). Member 0 is the central one."""
     return convolution.OP[dataset.op](*operand_predictions(dataset, pdf, central_only))
+
+
+def central_predictions(dataset: DataSetSpec, pdf: PDF) -> np.ndarray:
+    """Return those of the central member, which are stored so that no job reads all the tables."""
+
+    def predict() -> np.ndarray:
+        return sm_predictions_of(dataset, pdf, central_only=True)[0]
+
+    if not isinstance(pdf, FolderPDF) or pdf.is_polarized:
+        return predict()
+    grid = file_digests([pdf.infopath, pdf.member_path(0)])
+    return cached_object("central", (tables_digest(dataset), grid, USING_LHAPDF), predict)
 
 
 def operand_predictions(

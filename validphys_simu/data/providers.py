@@ -12,7 +12,7 @@ from validphys import n3fit_data
 from validphys.core import PDF, CommonDataSpec, DataGroupSpec, DataSetSpec, TheoryIDSpec
 from validphys.loader import EkoNotFound, Loader
 
-from validphys_simu.data.predictions import sm_predictions_of
+from validphys_simu.data.predictions import central_predictions
 from validphys_simu.data.theory_specs import BuiltinTheory
 from validphys_simu.kfactors import operators_of
 
@@ -23,7 +23,8 @@ log = logging.getLogger(__name__)
 def loaded_commondata_with_cuts(commondata: CommonDataSpec, cuts: object) -> CommonData:
     """The measurement after cuts. The host's provider would parse its files again."""
     data = commondata.load().with_cuts(cuts)
-    if data.multiplicative_errors.isna().any(axis=None):
+    has_gaps = np.isnan(data.systematics_table.to_numpy(float)).any()  # the quicker test
+    if has_gaps and data.multiplicative_errors.isna().any(axis=None):
         log.warning(
             f"The covariance of {commondata.name} is not finite: a point that these cuts keep has "
             "a multiplicative uncertainty that is empty, or on a value of 0."
@@ -33,7 +34,7 @@ def loaded_commondata_with_cuts(commondata: CommonDataSpec, cuts: object) -> Com
 
 def dataset_t0_predictions(t0dataset: DataSetSpec, t0set: PDF) -> np.ndarray:
     """The SM prediction of the t0 set's central member, after cuts."""
-    return sm_predictions_of(t0dataset, t0set, central_only=True)[0]
+    return central_predictions(t0dataset, t0set)
 
 
 def level0_commondata_wc(
@@ -46,7 +47,7 @@ def level0_commondata_wc(
     level0, injected = [], contamination_parameters or ()
     idle = set(operators_of(injected))
     for dataset in data.datasets:
-        truth = sm_predictions_of(dataset, fakepdf, central_only=True)[0]
+        truth = central_predictions(dataset, fakepdf)
         if injected and (block := dataset.entry["contamination"]):
             truth = truth * dataset.factors().injection(block, injected, simu_order)
             idle.difference_update(*dataset.factors().block(block, injected).products)

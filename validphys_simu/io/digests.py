@@ -1,9 +1,8 @@
 """Hashes of files and of values."""
 
 import dataclasses
-import functools
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -42,17 +41,3 @@ def _absorb(state: Any, value: object) -> None:
     else:
         # A default repr can hide contents, and two different inputs would then share an entry.
         raise TypeError(f"Cannot hash the contents of a {type(value).__name__}")
-
-
-def file_digests(paths: Iterable[Path]) -> list[str]:
-    """The SHA-256 of each file, which is read once per process while it stays unchanged."""
-    digests = []
-    for path in paths:
-        status = path.stat()
-        digests.append(_digest(path, status.st_ino, status.st_size, status.st_ctime_ns))
-    return digests
-
-
-@functools.cache
-def _digest(path: Path, *state: int) -> str:
-    return file_digest(path)

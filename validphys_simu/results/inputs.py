@@ -10,8 +10,9 @@ from validphys.loader import LoaderError
 from validphys_simu import theory
 from validphys_simu.check.resources import Resources
 from validphys_simu.io import layout
-from validphys_simu.io.digests import digest, file_digests
+from validphys_simu.io.digests import digest
 from validphys_simu.io.errors import SimuError
+from validphys_simu.io.known_files import file_digests
 from validphys_simu.kfactors import DatasetFactors, operators_of
 from validphys_simu.results.record import KFACTOR_ROLE
 from validphys_simu.runcard import FitCard

@@ -25,8 +25,9 @@ from validphys_simu.inference.directions import Direction
 from validphys_simu.inference.evidence import Evidence
 from validphys_simu.inference.posterior import GaussianPosterior
 from validphys_simu.io import layout
-from validphys_simu.io.digests import digest, file_digests
+from validphys_simu.io.digests import digest
 from validphys_simu.io.errors import InputError, MissingResource
+from validphys_simu.io.known_files import file_digests
 from validphys_simu.io.spreadsheet import from_text, read_numbers
 from validphys_simu.io.text import read_text
 from validphys_simu.parameters import Parameter

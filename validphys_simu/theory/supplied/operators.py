@@ -9,8 +9,8 @@ import numpy as np
 from scipy.interpolate import make_interp_spline
 
 from validphys_simu.io.cache import cached
-from validphys_simu.io.digests import file_digests
 from validphys_simu.io.errors import InputError
+from validphys_simu.io.known_files import file_digests
 from validphys_simu.theory import settings
 from validphys_simu.theory.eko_files import unpacking
 from validphys_simu.theory.flavours import EVOLVED_PIDS, GLUON, INPUT_PIDS

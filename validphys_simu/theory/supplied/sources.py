@@ -13,8 +13,8 @@ from validphys.core import CommonDataSpec, FKTableSpec, TheoryIDSpec
 from validphys.fkparser import BadFKTableError, open_fkpath, parse_fktable
 
 from validphys_simu.io.cache import cache_entry, cached, cached_folder
-from validphys_simu.io.digests import file_digests
 from validphys_simu.io.errors import InputError
+from validphys_simu.io.known_files import file_digests
 from validphys_simu.kfactors import lookup
 from validphys_simu.kfactors.names import dataset_names
 from validphys_simu.theory import settings

@@ -11,7 +11,7 @@ from pineappl.grid import Grid
 from pineappl.pids import PidBasis
 
 from validphys_simu.io.cache import cached
-from validphys_simu.io.digests import file_digests
+from validphys_simu.io.known_files import file_digests
 from validphys_simu.theory.fktable import naming_damage
 
 ORDER_NAMES = ("LO", "NLO", "NNLO", "N3LO")
