@@ -17,7 +17,7 @@ from validphys_simu.io.errors import InputError, SimuError
 
 _CARD, _FIT = "a runcard's path, or a bundled one's name", "a fit's folder or name"
 # With Python's 2,000, the collector takes a tenth of the time of imports and of drawing.
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 _NAME = "the runcard's name"
 _COMPARISON_SWITCHES = {
     "bsmonly": "only the sections on the parameters",

@@ -142,7 +142,8 @@ class Engine:
                 progress.curvature[stale] = survey.curvature(expansion.coordinates, stale)
             return select(survey.site(expansion, progress.curvature), chosen)
         offsets = np.zeros((len(chosen), 1))
-        if quick and level == Level.QUICK:
+        # The first period takes the PDFs too far for their offsets to hold.
+        if quick and level == Level.QUICK and progress.state.point.step[chosen].any():
             # A PDF that is far from the data moves quickly, so a large offset would soon be wrong.
             offsets = np.clip(np.nan_to_num(survey.offsets(quick, chosen)), -1, 1)
         return Adjustments(offsets, select(survey.solution[1], chosen))

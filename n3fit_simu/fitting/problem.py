@@ -1,6 +1,6 @@
 """Turns a fit's inputs into the arrays of the batched engine."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -39,6 +39,9 @@ from validphys_simu.data.dense_tables import dataset_tables, tables_digest
 from validphys_simu.data.specs import kept_points
 from validphys_simu.inference.scaling import weight_limits
 from validphys_simu.io.cache import cached
+
+# x → x·f as (flavour, x, replica), with the sum rules imposed.
+Normalised = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -233,13 +236,23 @@ class ProblemBuilder:
         )
 
     def pdf_values(self, weights: np.ndarray) -> PDFValues:
+        return self.in_fk_basis(self.normalised(weights))
+
+    def in_fk_basis(self, pdf: Normalised) -> PDFValues:
+        return lambda x: pdf(x).T @ self.architecture.to_fk.T
+
+    def on_grid(self, pdf: Normalised) -> np.ndarray:
+        """Return the PDF vector that the tables take."""
+        return np.concatenate(pdf(self._shared._x))
+
+    def normalised(self, weights: np.ndarray) -> Normalised:
         architecture, scaler = self.architecture, self._shared._scaler
         sampling = Sampling.exact(np.zeros(0), architecture.quadrature, scaler)
         _, integrals = sampling(architecture.network(weights, sampling.nodes), np)
 
         def at(x: np.ndarray) -> np.ndarray:
             values = architecture.network(weights, Nodes.at(x, scaler))
-            return architecture.basis(values, integrals, np).T @ architecture.to_fk.T
+            return architecture.basis(values, integrals, np)
 
         return at
 

@@ -40,7 +40,8 @@ class SimultaneousFit:
         model, coefficients = self.builder.exact_model, self.builder.coefficients
         weights = fitted.state.best.weights.astype(float)
         with np.errstate(all="ignore"):
-            rows = model.data(model.pdf(weights))
+            pdf = self.builder.normalised(weights)
+            rows = model.data(self.builder.on_grid(pdf))
 
             def sm(at: np.ndarray) -> np.ndarray:
                 return rows(at).T
@@ -53,8 +54,8 @@ class SimultaneousFit:
             self._replica(select(fitted, index), outcome, chi2[index])
             for index, outcome in enumerate(outcomes)
         ]
-        pdf = self.builder.pdf_values(weights)
-        return FittedBatch("batched", draws, pdf, replicas, time.monotonic() - began)
+        values = self.builder.in_fk_basis(pdf)
+        return FittedBatch("batched", draws, values, replicas, time.monotonic() - began)
 
     def _replica(self, fitted: Progress, outcome: Outcome, chi2: np.ndarray) -> FittedReplica:
         architecture, best, veto = self.builder.architecture, fitted.state.best, outcome.veto

@@ -46,10 +46,13 @@ def print_theory_caveats(fits_coefficients: list) -> str:
     parts = [theory.APPROXIMATIONS] * any(map(theory.is_builtin, theories))
     labels: dict[str, list[str]] = {}
     for fit in fits_coefficients:
-        origins = fit.stored.record.get("tables", {}).items()
-        listed = "".join(f"- {markdown_text(f'{k}: {", ".join(sets)}')}\n" for k, sets in origins)
+        origins = fit.stored.record.get("tables", {})
+        items = (f"{origin}: " + ", ".join(datasets) for origin, datasets in origins.items())
+        listed = "".join(f"- {markdown_text(item)}\n" for item in items)
         labels.setdefault(listed, []).append(markdown_text(fit.label))
-    parts += [f"The tables of {' and '.join(v)} come from:\n\n{k}" for k, v in labels.items() if k]
+    for listed, sharing in labels.items():
+        if listed:
+            parts.append(f"The tables of {' and '.join(sharing)} come from:\n\n{listed}")
     return "\n".join(parts)
 
 
