@@ -141,7 +141,7 @@ class Engine:
             if len(stale := chosen[np.isnan(progress.curvature[chosen, 0, 0])]):
                 progress.curvature[stale] = survey.curvature(expansion.coordinates, stale)
             return select(survey.site(expansion, progress.curvature), chosen)
-        offsets = np.zeros((len(chosen), 1))
+        offsets = np.zeros((len(chosen), survey.replicas.data.shape[1]))
         # The first period takes the PDFs too far for their offsets to hold.
         if quick and level == Level.QUICK and progress.state.point.step[chosen].any():
             # A PDF that is far from the data moves quickly, so a large offset would soon be wrong.
