@@ -44,13 +44,12 @@ def main(scratch: Path, count: int) -> None:
     fit = FixedPDFFit(builder, SimuLoader().check_pdf(frozen), writer.theory["Q0"])
 
     def solve(numbers):
-        return fit(numbers, print, None)
+        return list(fit(numbers, BATCH, print, None))
 
     numbers = list(range(1, count + 1))
-    batches = [numbers[start : start + BATCH] for start in range(0, count, BATCH)]
     with threadpool_limits(1):
         timed("Reading the set and the tables", lambda: solve([1]))
-        results = timed(f"Fitting {count} replicas", lambda: list(map(solve, batches)))
+        results = timed(f"Fitting {count} replicas", lambda: solve(numbers))
         timed("Writing them", lambda: list(map(writer.write, results)))
 
 

@@ -7,18 +7,17 @@ from zipfile import BadZipFile
 import keras
 import numpy as np
 
-from n3fit_simu.batched.progress import Progress
 from validphys_simu.io.files import written_whole
 
 log = logging.getLogger(__name__)
 
 
-def save_checkpoint(path: Path, progress: Progress) -> None:
+def save_checkpoint(path: Path, progress: tuple) -> None:
     with written_whole(path) as draft:
         np.savez(draft, *keras.tree.flatten(progress))
 
 
-def load_checkpoint(path: Path, start: Progress) -> Progress:
+def load_checkpoint[Tree: tuple](path: Path, start: Tree) -> Tree:
     """The stored progress, or `start` if there is none that fits it."""
     try:
         with np.load(path) as stored:

@@ -2,7 +2,8 @@
 
 import functools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import batched
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,12 +11,14 @@ import numpy as np
 
 from n3fit_simu.batched import backend
 from n3fit_simu.batched.checkpoints import load_checkpoint, save_checkpoint
+from n3fit_simu.batched.chi2 import Split
 from n3fit_simu.batched.device import Device
 from n3fit_simu.batched.local import Site
 from n3fit_simu.batched.model import Adjustments, Losses, Replicas
 from n3fit_simu.batched.penalties import PERIOD
 from n3fit_simu.batched.progress import LONG_PERIOD, Level, Progress
 from n3fit_simu.batched.review import reviewed
+from n3fit_simu.batched.seating import Queue, Seating
 from n3fit_simu.batched.shared import Problem
 from n3fit_simu.batched.stopping import NEVER
 from n3fit_simu.batched.survey import Survey
@@ -29,6 +32,17 @@ _WORTH_A_PASS = 12
 _PART = 32
 _CHECKPOINT_SECONDS = 30
 _CHECKPOINT_FILE = "model_progress.npz"
+
+
+Report = Callable[[Progress], None]
+
+
+class Finished(NamedTuple):
+    """Replicas that leave their batch together."""
+
+    places: np.ndarray  # in the queue
+    progress: Progress
+    split: Split
 
 
 class _Task(NamedTuple):
@@ -53,37 +67,71 @@ class Engine:
         self,
         weights: np.ndarray,
         replicas: Replicas,
-        report: Callable[[Progress], None] = lambda progress: None,
+        report: Report = lambda progress: None,
         checkpoints: Path | None = None,
     ) -> Progress:
-        """Train until all have stopped, going on from the folder `checkpoints` and updating it."""
-        problem, path = self.problem, checkpoints and checkpoints / _CHECKPOINT_FILE
+        """Train these replicas together, until all have stopped."""
+        queue = Queue(lambda _: (weights, replicas), *[len(weights)] * 3)
+        (everyone,) = self.stream(queue, report, checkpoints)
+        return everyone.progress
+
+    def stream(self, queue: Queue, report: Report, checkpoints: Path | None) -> Iterator[Finished]:
+        """Yield replicas as they stop, going on from the folder `checkpoints` and updating it.
+
+        Those that had left since the last checkpoint are yielded again.
+        """
+        cohort = range(min(queue.length, queue.n_seats))
+        seating, (progress, replicas) = Seating.of(cohort), self._admitted(queue, cohort)
+        if path := checkpoints and checkpoints / _CHECKPOINT_FILE:
+            seating, progress = load_checkpoint(path, (seating, progress))
+            replicas = seating.constants(queue, replicas)
+        saved_at = time.monotonic()
+        while True:
+            leaves = progress.is_finished & ~seating.is_vacant
+            if leaves.sum() >= queue.leaving_together or progress.is_finished.all():
+                yield Finished(*select((seating.places, progress, replicas.split), leaves))
+                seating = seating._replace(is_vacant=progress.is_finished)
+                if cohort := seating.next_cohort(queue):
+                    seats = np.flatnonzero(seating.is_vacant)[: len(cohort)]
+                    new = (Seating.of(cohort), *self._admitted(queue, cohort))
+                    seating, progress, replicas = merged((seating, progress, replicas), new, seats)
+                elif seating.is_vacant.all():
+                    return
+            progress = self._round(progress, replicas)
+            is_due = progress.is_finished.all() or time.monotonic() > saved_at + _CHECKPOINT_SECONDS
+            if path and is_due:
+                save_checkpoint(path, (seating, progress))
+                saved_at = time.monotonic()
+            report(select(progress, ~seating.is_vacant))
+
+    def _admitted(self, queue: Queue, cohort: range) -> tuple[Progress, Replicas]:
+        problem, (weights, replicas) = self.problem, queue.inputs(cohort)
         state = State.at_start(weights.astype(problem.dtype), problem.optimiser.n_slots)
         rank = problem.expansion.rank if problem.expansion else 0
         first = Level.QUICK if problem.quick else Level.EXACT
         progress = Progress.at_start(state, first, problem.stopping.epochs, rank)
-        progress = load_checkpoint(path, progress) if path else progress
-        replicas = backend.in_precision(replicas, problem.dtype)
-        size, saved_at = len(weights), time.monotonic()
-        while not progress.is_finished.all():
-            for part in self._parts(progress):
-                with np.errstate(all="ignore"):
-                    after = self._period(select(progress, part), select(replicas, part), size)
-                progress = merged(progress, after, part)
-            is_due = progress.is_finished.all() or time.monotonic() > saved_at + _CHECKPOINT_SECONDS
-            if path and is_due:
-                save_checkpoint(path, progress)
-                saved_at = time.monotonic()
-            report(progress)
+        return progress, backend.in_precision(replicas, problem.dtype)
+
+    def _round(self, progress: Progress, replicas: Replicas) -> Progress:
+        size = len(progress.level)
+        for part in self._parts(progress):
+            with np.errstate(all="ignore"):
+                after = self._period(select(progress, part), select(replicas, part), size)
+            progress = merged(progress, after, part)
         return progress
 
     def _parts(self, progress: Progress) -> list[np.ndarray]:
-        """Divide the unfinished replicas, which bounds the memory, and keep like ones together."""
-        active = np.flatnonzero(~progress.is_finished)
-        active = active[np.argsort(progress.level[active], kind="stable")]
+        """Divide the replicas that train next, which bounds the memory and keeps like together."""
+        if self._is_accelerated:
+            return [np.flatnonzero(~progress.is_finished)]
+        is_slow = progress.is_checked & (progress.level > Level.LOCAL) & ~progress.is_finished
+        slow, others = map(np.flatnonzero, (is_slow, ~is_slow & ~progress.is_finished))
+        others = others[np.argsort(progress.level[others], kind="stable")]
         group = backend.light_group(len(progress.level))
-        size = len(active) if self._is_accelerated else _PART // group * group
-        return np.split(active, range(size, len(active), size))
+        parts = list(batched(others, _PART // group * group, strict=False))
+        if len(slow) >= min(_WORTH_A_PASS, len(others)):
+            parts += batched(slow, _PART, strict=False)
+        return list(map(np.array, parts))
 
     def _period(self, progress: Progress, replicas: Replicas, largest: int) -> Progress:
         """Review the latest period of part of a batch of `largest`, and train on."""
@@ -121,9 +169,6 @@ class Engine:
             start[:, problem.exact.network.n_weights :] = survey.solution[0] - replicas.starts
         # The survey is not of the point to which a repeating replica went back, so that one waits.
         trains = ~repeats & (before.best.stop_epoch == NEVER)
-        is_slow = trains & (progress.level > Level.LOCAL)
-        if is_slow.sum() < min(_WORTH_A_PASS, (trains & ~is_slow).sum()):
-            trains &= ~is_slow
         start = np.where(trains[:, None], start, before.point.weights)
         state = before._replace(point=before.point._replace(weights=start))
         models, tasks = np.maximum(progress.level, Level.LOCAL), []

@@ -1,19 +1,24 @@
 """Divides a job's replicas into batches, and runs those side by side."""
 
+import json
 import math
 import shutil
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import joblib
 from distributed.system import MEMORY_LIMIT
 
+from validphys_simu.io.files import written_whole
 from validphys_simu.io.layout import checkpoint_folder, unfinished
 
 # Beyond this, a larger batch no longer fits a core's cache, and is no quicker.
 _LARGEST_ON_A_CORE = 64
 _LARGEST_ON_A_DEVICE = 1024
+_NUMBERS_FILE = "replicas.json"
 
 
 def usable_cores(maxcores: int | None) -> int:
@@ -22,7 +27,7 @@ def usable_cores(maxcores: int | None) -> int:
 
 
 def batch_limit(workers: int, bytes_per_replica: int, accelerated: bool) -> int:
-    """The most replicas that each worker may take, with room for their copies on the device."""
+    """Return how many replicas a worker may seat at once, with room for copies on the device."""
     # The job's allowance, and not what is free, so that a resumed fit has the same batches.
     affordable = MEMORY_LIMIT // (8 * workers * bytes_per_replica)
     return max(min(affordable, _LARGEST_ON_A_DEVICE if accelerated else _LARGEST_ON_A_CORE), 1)
@@ -35,21 +40,33 @@ def divide(replicas: Sequence[int], workers: int, limit: int) -> list[list[int]]
     return [list(replicas[start:end]) for start, end in zip(ends, ends[1:], strict=False)]
 
 
-def remaining(fit_folder: Path, batches: list[list[int]]) -> list[list[int]]:
-    """What is left to fit. A batch that was interrupted stays whole, to go on as it would have."""
+class Batch(NamedTuple):
+    numbers: list[int]
+    checkpoints: Path
+
+    def begin(self) -> None:
+        with written_whole(self.checkpoints / _NUMBERS_FILE) as draft:
+            draft.write_text(json.dumps(self.numbers))
+
+
+def remaining(fit_folder: Path, batches: list[list[int]]) -> list[Batch]:
+    """Return what is left to fit. An interrupted batch keeps its replicas, to go on as before."""
     left = []
     for batch in batches:
         checkpoints = checkpoint_folder(fit_folder, batch)
-        if missing := unfinished(fit_folder, batch):
-            left.append(batch if checkpoints.exists() else missing)
-        else:
+        if not (numbers := unfinished(fit_folder, batch)):
             shutil.rmtree(checkpoints, ignore_errors=True)
+            continue
+        with suppress(FileNotFoundError, ValueError, TypeError):
+            begun = set(json.loads((checkpoints / _NUMBERS_FILE).read_bytes()))
+            numbers = [number for number in batch if number in begun] or numbers
+        left.append(Batch(numbers, checkpoints))
     return left
 
 
 def run_all(
-    fit_batch: Callable[[list[int]], None],
-    batches: list[list[int]],
+    fit_batch: Callable[[Batch], None],
+    batches: list[Batch],
     workers: int,
     abort: Callable[[], None],
 ) -> None:

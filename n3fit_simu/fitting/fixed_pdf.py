@@ -2,9 +2,10 @@
 
 import dataclasses
 import functools
+import itertools
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,7 @@ from n3fit.stopping import POS_BAD
 from validphys.convolution import FK_FLAVOURS
 from validphys.pdfbases import evolution
 
-from n3fit_simu.batched.engine import Engine
-from n3fit_simu.batched.progress import Progress
+from n3fit_simu.batched.engine import Engine, Report
 from n3fit_simu.fitting.problem import ProblemBuilder
 from n3fit_simu.fitting.simultaneous import EngineMaker, SimultaneousFit
 from n3fit_simu.fitting.writer import FittedBatch, FittedReplica
@@ -48,15 +48,21 @@ class FixedPDFFit:
         self._measurements = dataclasses.replace(builder.measurements, rules=rules)
 
     def __call__(
-        self, numbers: Sequence[int], report: Callable[[Progress], None], checkpoints: Path | None
-    ) -> FittedBatch:
-        began = time.monotonic()
+        self, numbers: Sequence[int], n_seats: int, report: Report, checkpoints: Path | None
+    ) -> Iterator[FittedBatch]:
+        """Yield the replicas in groups of at most `n_seats`."""
         if self._first_stage:
-            first = self._first_stage(numbers, report, checkpoints)
-            pdf, replicas = first.pdf, first.replicas
-        else:
-            pdf, replicas = (self._members if self._set else self._networks)(numbers)
+            for first in self._first_stage(numbers, n_seats, report, checkpoints):
+                began = time.monotonic() - first.seconds
+                yield self._solved(first.draws.numbers, first.pdf, first.replicas, began)
+            return
+        for group in map(list, itertools.batched(numbers, n_seats, strict=False)):
+            began, frozen = time.monotonic(), self._members if self._set else self._networks
+            yield self._solved(group, *frozen(group), began)
 
+    def _solved(
+        self, numbers: Sequence[int], pdf: PDFValues, replicas: list[FittedReplica], began: float
+    ) -> FittedBatch:
         coefficients, measurements = self._builder.coefficients, self._measurements
         draws = measurements.draw(numbers)
         split = measurements.split(draws)

@@ -69,15 +69,18 @@ class BatchedFit:
                 return SimultaneousFit(builder, make_engine)
 
             self.builder.coefficients.record_directions(folder)
-            limit = batches.batch_limit(workers, size, accelerated)
+            n_seats = batches.batch_limit(workers, size, accelerated)
             groups = architecture.groups(replicas)
+            # A remote worker cannot refill its batch, and small ones share out the trials evenly.
+            limit = n_seats if remote or groups[1:] else len(replicas)
             share = max(workers // len(groups), 1)
             divided = [batch for group in groups for batch in batches.divide(group, share, limit)]
-            if plan := batches.remaining(folder, divided):
-                fits = _FitsByTrial(self.builder, make_fit)
+            fits = _FitsByTrial(self.builder, make_fit)
+            # A resumed batch passes over any replica that it had written, and that is now gone.
+            while plan := batches.remaining(folder, divided):
                 # Building the tables is slow, and can be interrupted only in this thread.
-                fits.of_replica(plan[0][0])
-                _fit_batches(fits, self.writer, plan, workers, remote)
+                fits.of_replica(plan[0].numbers[0])
+                _fit_batches(fits, self.writer, plan, n_seats, workers, remote)
 
     def save_problem(self, replicas: Sequence[int], folder: Path) -> None:
         """Fill a folder for `python -m n3fit_simu.batched`."""
@@ -118,18 +121,21 @@ class _FitsByTrial:
 def _fit_batches(
     fits: _FitsByTrial,
     writer: Writer,
-    plan: list[list[int]],
+    plan: list[batches.Batch],
+    n_seats: int,
     workers: int,
     remote: cluster.Workers | None,
 ) -> None:
-    folder = writer.fit_folder
-    aborted, shown = threading.Event(), {numbers[0]: 0.0 for numbers in plan}
+    aborted, shown = threading.Event(), {numbers[0]: 0.0 for numbers, _ in plan}
 
-    def fit_batch(numbers: list[int]) -> None:
+    def fit_batch(batch: batches.Batch) -> None:
+        numbers, checkpoints = batch
+        n_written = len(numbers) - len(layout.unfinished(writer.fit_folder, numbers))
+
         def show(done: float) -> None:
             if aborted.is_set():
                 raise InterruptedError
-            shown[numbers[0]] = max(done, shown[numbers[0]])
+            shown[numbers[0]] = np.clip(n_written + done, shown[numbers[0]], len(numbers))
             advance(sum(shown.values()) / total)
 
         def report(latest: Progress) -> None:
@@ -140,17 +146,18 @@ def _fit_batches(
 
         show(0)
         fit, builder = fits.of_replica(numbers[0])
-        checkpoints = layout.checkpoint_folder(folder, numbers)
-        checkpoints.mkdir(parents=True, exist_ok=True)
-        writer.write(fit(numbers, report, checkpoints))
+        batch.begin()
+        for finished in fit(numbers, n_seats, report, checkpoints):
+            writer.write(finished)
+            n_written += len(finished.replicas)
+            show(0)
         shutil.rmtree(checkpoints, ignore_errors=True)
-        show(len(numbers))
 
     def abort() -> None:
         aborted.set()
         if remote:
             remote.client.close()
 
-    total = sum(map(len, plan))
+    total = sum(len(batch.numbers) for batch in plan)
     with progress(f"Fitting {total} replicas") as advance, threadpool_limits(1):
         batches.run_all(fit_batch, plan, workers, abort)

@@ -2,14 +2,17 @@
 
 import functools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from n3fit_simu.batched.engine import Engine
+from n3fit_simu.batched.chi2 import Split
+from n3fit_simu.batched.engine import Engine, Report
+from n3fit_simu.batched.model import Replicas
 from n3fit_simu.batched.penalties import PERIOD
 from n3fit_simu.batched.progress import Level, Progress
+from n3fit_simu.batched.seating import Queue
 from n3fit_simu.batched.shared import Problem
 from n3fit_simu.batched.stopping import NEVER
 from n3fit_simu.batched.trees import select
@@ -17,9 +20,14 @@ from n3fit_simu.fitting.problem import ProblemBuilder
 from n3fit_simu.fitting.remote import RemoteEngine
 from n3fit_simu.fitting.writer import DIVERGED, NEVER_ACCEPTED, FittedBatch, FittedReplica
 from n3fit_simu.model.coefficients import Outcome
+from n3fit_simu.model.fitted_pdf import PDFValues
+from n3fit_simu.model.measurements import Draws
 from n3fit_simu.model.weights import HOST_LOCK
 
 EngineMaker = Callable[[Problem], Engine | RemoteEngine]
+# The final predictions take a pass through all tables, so finished replicas wait for this many, and
+# for this part of the seats.
+_LEAVING_TOGETHER, _VACANT_PART = 12, 0.2
 
 
 class SimultaneousFit:
@@ -28,15 +36,35 @@ class SimultaneousFit:
         self.engine = make_engine(builder.problem)
 
     def __call__(
-        self, numbers: Sequence[int], report: Callable[[Progress], None], checkpoints: Path | None
-    ) -> FittedBatch:
-        began, measurements = time.monotonic(), self.builder.measurements
-        draws = measurements.draw(numbers)
-        split = measurements.split(draws, self.engine.problem.dtype)
-        with HOST_LOCK:
-            weights, inputs = self.builder.replicas(draws, split)
-        fitted = self.engine.fit(weights, inputs, report, checkpoints)
+        self, numbers: Sequence[int], n_seats: int, report: Report, checkpoints: Path | None
+    ) -> Iterator[FittedBatch]:
+        """Train `n_seats` of these replicas at a time, and yield them as they finish."""
+        measurements, began = self.builder.measurements, time.monotonic()
+        seated: dict[int, tuple[np.ndarray, ...]] = {}
 
+        def inputs(places: range) -> tuple[np.ndarray, Replicas]:
+            draws = measurements.draw([numbers[place] for place in places])
+            split = measurements.split(draws, self.engine.problem.dtype)
+            with HOST_LOCK:
+                weights, replicas = self.builder.replicas(draws, split)
+            each = zip(draws.data, draws.masks, replicas.starts, strict=True)
+            seated.update(zip(places, each, strict=True))
+            return weights, replicas
+
+        together = max(_LEAVING_TOGETHER, int(_VACANT_PART * n_seats))
+        queue = Queue(inputs, len(numbers), n_seats, together)
+        for places, fitted, split in self.engine.stream(queue, report, checkpoints):
+            data, masks, starts = map(np.array, zip(*map(seated.pop, places), strict=True))
+            draws = Draws([numbers[place] for place in places], data, masks)
+            pdf, replicas = self._results(fitted, draws, split, starts)
+            del split  # It would stay in memory while the others train.
+            yield FittedBatch("batched", draws, pdf, replicas, time.monotonic() - began)
+            began = time.monotonic()
+
+    def _results(
+        self, fitted: Progress, draws: Draws, split: Split, starts: np.ndarray
+    ) -> tuple[PDFValues, list[FittedReplica]]:
+        measurements = self.builder.measurements
         model, coefficients = self.builder.exact_model, self.builder.coefficients
         weights = fitted.state.best.weights.astype(float)
         with np.errstate(all="ignore"):
@@ -46,7 +74,7 @@ class SimultaneousFit:
             def sm(at: np.ndarray) -> np.ndarray:
                 return rows(at).T
 
-            trained = model.coefficients(weights, inputs.starts)
+            trained = model.coefficients(weights, starts)
             step = self.engine.problem.optimiser.learning_rate
             outcomes = coefficients.after_training(trained, sm, draws, split, step)
             chi2 = measurements.chi2_per_point(coefficients.predictions(sm, outcomes), draws, split)
@@ -54,8 +82,7 @@ class SimultaneousFit:
             self._replica(select(fitted, index), outcome, chi2[index])
             for index, outcome in enumerate(outcomes)
         ]
-        values = self.builder.in_fk_basis(pdf)
-        return FittedBatch("batched", draws, values, replicas, time.monotonic() - began)
+        return self.builder.in_fk_basis(pdf), replicas
 
     def _replica(self, fitted: Progress, outcome: Outcome, chi2: np.ndarray) -> FittedReplica:
         architecture, best, veto = self.builder.architecture, fitted.state.best, outcome.veto

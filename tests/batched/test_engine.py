@@ -12,6 +12,7 @@ from cards import edit, job_of, small_card
 from n3fit_simu.batched import review, saved
 from n3fit_simu.batched.engine import Engine
 from n3fit_simu.batched.progress import Level
+from n3fit_simu.batched.seating import Queue
 from n3fit_simu.batched.stopping import NEVER
 from n3fit_simu.batched.survey import Survey
 from n3fit_simu.batched.training import Probe
@@ -101,8 +102,10 @@ def test_the_terms_of_ratios_are_right_to_second_order(problem, fitted):
         expansion.curved(pdf + sign * expansion.spline @ change)(None)[-n_terms:]
         for sign in (-1, 0, 1)
     )
-    expected = (below + above) / 2 / centre - 1
-    found = local.bending(change.T @ local.coordinates, np).T / centre
+    # Near a pole one replica's term is almost zero, so it cannot be the unit.
+    unit = abs(centre).mean(axis=1, keepdims=True)
+    expected = ((below + above) / 2 - centre) / unit
+    found = local.bending(change.T @ local.coordinates, np).T / unit
     assert np.linalg.norm(found - expected) < 0.05 * np.linalg.norm(expected)
 
 
@@ -165,3 +168,27 @@ def test_jax_trains_a_saved_problem_alike_without_the_host(problem, inputs, fitt
     expected = Engine(short).fit(fitted.state.best.weights, inputs[1]).state.best.weights
     with np.load(tmp_path / "result.npz") as result:
         np.testing.assert_allclose(result["weights"], expected, rtol=0, atol=1e-6)
+
+
+def test_a_replica_trains_alike_in_a_seat_that_another_has_left(problem, inputs, tmp_path):
+    """Replica 1 starts as NaN, so it leaves early, and replica 3 trains beside replica 2."""
+    engine, (weights, replicas) = Engine(briefly(problem, 200).on_exact_model()), inputs
+    weights = np.where([[True], [False], [False]], np.nan, weights)
+    asked, seated = [], []
+
+    def inputs_of(places):
+        asked.append(places)
+        return select((weights, replicas), np.array(places))
+
+    def stream():
+        return engine.stream(Queue(inputs_of, 3, 2, 1), seated.append, tmp_path)
+
+    first, second, third = stream()
+    assert asked == [range(2), range(2, 3)]
+    assert [own.places.tolist() for own in (first, second, third)] == [[0], [1], [2]]
+    assert seated[1].state.point.step.tolist() == [100, 200]
+    alone = engine.fit(*inputs_of(range(2, 3)))
+    beside, apart = (own.history.chi2[:, 0] for own in (third.progress, alone))
+    np.testing.assert_allclose(beside, apart, rtol=1e-6)
+    (again,) = stream()
+    np.testing.assert_equal(keras.tree.flatten(again), keras.tree.flatten(third))

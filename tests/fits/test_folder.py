@@ -16,8 +16,9 @@ from n3fit.n3fit_checks_provider import fktable_hasher
 from validphys.fitdata import load_fitinfo
 
 from n3fit_simu.batched import engine
+from n3fit_simu.batched.checkpoints import save_checkpoint
 from n3fit_simu.cli import main
-from n3fit_simu.fitting import tsv
+from n3fit_simu.fitting import batches, simultaneous, tsv
 from validphys_simu.io.layout import finished_replicas, replica_folder
 from validphys_simu.results import provenance
 from validphys_simu.results.record import read_record
@@ -95,6 +96,37 @@ def test_an_interrupted_fit_goes_on_to_the_same_result(card, folder, finished, c
     assert fit(card, folder) == 0
     assert outputs(folder) == outputs(finished)
     assert not list(folder.glob("nnfit/checkpoint_*"))
+
+
+@pytest.mark.slow
+def test_a_refilled_batch_writes_as_it_goes_and_resumes_to_the_same_result(
+    card, prepared, folder, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(batches, "_LARGEST_ON_A_CORE", 2)
+    monkeypatch.setattr(simultaneous, "_LEAVING_TOGETHER", 1)
+    monkeypatch.setattr(engine, "_CHECKPOINT_SECONDS", 0)
+    whole = shutil.copytree(prepared, tmp_path / "whole" / "small")
+    for own in (whole, folder):
+        assert fit(card, own, 2, 2) == 0
+    assert fit(card, whole, 1, 6) == 0
+
+    def stop_in_the_second_cohort(path, progress):
+        save_checkpoint(path, progress)
+        if len(finished_replicas(folder)) > 1:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(engine, "save_checkpoint", stop_in_the_second_cohort)
+        assert fit(card, folder, 1, 6) == 130
+    written = set(finished_replicas(folder)) - {2}
+    assert written and written <= {1, 3}
+    shutil.rmtree(replica_folder(folder, lost := min(written)))
+    assert fit(card, folder, 1, 6) == 0
+    assert sorted(finished_replicas(folder)) == [1, 2, 3, 4, 5, 6]
+    # The lost replica has been fitted again, alone.
+    for own in (whole, folder):
+        shutil.rmtree(replica_folder(own, lost))
+    assert outputs(folder) == outputs(whole)
 
 
 @pytest.mark.slow
