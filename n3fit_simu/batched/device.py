@@ -51,7 +51,9 @@ class Device:
             replicas = replicas._replace(split=Split(replicas.split.weights, ()))
         for group in np.split(np.arange(len(chosen)), range(size, len(chosen), size)):
             filled = np.resize(group, size)
-            own = (select(replicas, chosen[filled]), *select((given, state, first_step), filled))
+            is_everyone = np.array_equal(chosen[filled], np.arange(len(replicas.data)))
+            constants = replicas if is_everyone else select(replicas, chosen[filled])
+            own = (constants, *select((given, state, first_step), filled))
             own = backend.to_device((*own, count), self._problem.dtype)
             after = loop(*own)
             state = merged(state, select(after, group - group[0]), group)

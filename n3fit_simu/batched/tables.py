@@ -11,6 +11,7 @@ from n3fit_simu.batched.network import Array, pieces
 # In all tables, `columns` picks entries of the PDF vector (flavour·x, replica). Given those, a
 # table returns its rows (row, replica), and what turns a gradient by them into one by the entries.
 Evaluated = tuple[Array, Callable[[Array], Array]]
+_CACHED_ENTRIES = 250_000
 
 
 class LinearTable(NamedTuple):
@@ -59,6 +60,14 @@ class QuadraticTable(NamedTuple):
 Stack = LinearTable | QuadraticTable
 
 
+def _in_cache(stack: Stack) -> list[Stack]:
+    """Divide a hadronic table, which NumPy would copy whole to raise its precision."""
+    if isinstance(stack, LinearTable) or stack.forms.ndim > 3:
+        return [stack]
+    count = min(stack.forms.size // _CACHED_ENTRIES + 1, len(stack.forms))
+    return [stack._replace(forms=rows) for rows in np.array_split(stack.forms, count)]
+
+
 def _rows(stacks: Sequence[Stack], vector: Array, ops: Any) -> Array:
     """Return the rows of all stacks.
 
@@ -81,7 +90,8 @@ def _rows(stacks: Sequence[Stack], vector: Array, ops: Any) -> Array:
         return joined, pull_back
 
     if ops is np:
-        return np.concatenate([stack(vector[stack.columns.ravel()], np)[0] for stack in stacks])
+        parts = (part for stack in stacks for part in _in_cache(stack))
+        return np.concatenate([part(vector[part.columns.ravel()], np)[0] for part in parts])
     columns = np.concatenate([stack.columns for stack in stacks], axis=None)
     return ops.custom_gradient(evaluate)(ops.take(vector, columns, axis=0))
 

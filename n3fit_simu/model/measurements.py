@@ -18,7 +18,7 @@ from n3fit_simu.batched.chi2 import Split
 from n3fit_simu.model.eigenmodes import Eigenmodes
 from validphys_simu.data.specs import kept_points
 from validphys_simu.inference.blocks import independent_parts
-from validphys_simu.io.cache import cached
+from validphys_simu.io.cache import cached, cached_object
 from validphys_simu.io.errors import InputError
 from validphys_simu.polynomial import Polynomial, parameters_in
 
@@ -92,11 +92,19 @@ class Group:
         # What make_replica gives, without its factorisation for each replica.
         size = len(self.central)
         noise = np.array([np.random.default_rng(salt + seed).normal(size=size) for seed in seeds])
-        covariance = self.sampling_covariance
-        for points in map(np.sort, independent_parts(covariance)):
-            root = sqrt_covmat(covariance[points][:, points].toarray())
+        for points, root in self._roots():
             noise[:, points] = noise[:, points] @ root.T
         return self.central + noise
+
+    def _roots(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Return the points of each independent block, and its Cholesky factor."""
+        covariance = self.sampling_covariance
+
+        def factorise() -> list[tuple[np.ndarray, np.ndarray]]:
+            parts = map(np.sort, independent_parts(covariance))
+            return [(part, sqrt_covmat(covariance[part][:, part].toarray())) for part in parts]
+
+        return cached_object("roots", _entries(covariance), factorise)
 
     def _draw_as_the_host(self, seeds: list[int], rules: SamplingRules) -> np.ndarray:
         separate = rules.separate_multiplicative
@@ -115,6 +123,10 @@ class Group:
             f"Resampling cannot make the pseudodata positive: point {point} of {dataset} lies at "
             f"{sigmas.min():.1f}σ from zero. Cut it, or set 'resample_negative_pseudodata: false'."
         )
+
+
+def _entries(matrix: sparse.csr_array) -> tuple[np.ndarray, ...]:
+    return matrix.data, matrix.indices, matrix.indptr
 
 
 class Draws(NamedTuple):
@@ -224,8 +236,7 @@ class Measurements:
             return chi2.PointChi2.of(self.covariance, uncorrelated)
 
         # Whatever part counts as uncorrelated, the factors are exact.
-        parts = [group.covariance for group in self.groups]
-        return cached("chi2", [(own.data, own.indices, own.indptr) for own in parts], factorise)
+        return cached("chi2", [_entries(group.covariance) for group in self.groups], factorise)
 
     @property
     def covariance(self) -> sparse.csr_array:

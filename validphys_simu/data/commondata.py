@@ -165,7 +165,7 @@ class CachedCommonData(CommonDataSpec):
 
     @functools.cached_property
     def _loaded(self) -> CommonData:
-        return cached_object("commondata", self.digest, self._parse)
+        return _shared_by_loaders(self)
 
     def _parse(self) -> CommonData:
         try:
@@ -182,6 +182,11 @@ class CachedCommonData(CommonDataSpec):
         modified = super().with_modified_data(central_data_file, uncertainties_file)
         modified.measured = self.measured
         return modified
+
+
+@functools.lru_cache(maxsize=256)
+def _shared_by_loaders(spec: CachedCommonData) -> CommonData:
+    return cached_object("commondata", spec.digest, spec._parse)
 
 
 def read_set_metadata(path: Path) -> SetMetaData:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage
+import scipy
 
 from validphys_simu.inference.bounds import (
     LEVELS,
@@ -57,7 +57,7 @@ def highest_density_region(samples: np.ndarray, probability: float) -> list[Inte
     inside = _best_runs(1 - widths / wide)
     # A shoulder or a small peak comes in whole, so the least dense ends may have to go.
     for _ in range(inside.sum() - round(probability * BINS)):
-        ends = np.flatnonzero(inside & ~ndimage.binary_erosion(inside))
+        ends = np.flatnonzero(inside & ~scipy.ndimage.binary_erosion(inside))
         inside[ends[widths[ends].argmax()]] = False
     # The position of a shortest interval is noisy, that of the central one much less so.
     if high - low <= CENTRAL_SLACK * widths[inside].sum():

@@ -1,7 +1,7 @@
 """Local minimisation, in variables scaled by the parameters' widths."""
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from validphys_simu.inference.metric import FLAT
 from validphys_simu.inference.objective import INSIDE, Objective
@@ -88,7 +88,7 @@ def descend_with_hinges(objective: Objective, start: np.ndarray, widths: np.ndar
 
     units = np.where(priors.free, widths, 1.0)
     ranges = zip((priors.low - start) / units, (priors.high - start) / units, strict=True)
-    solution = optimize.minimize(
+    solution = scipy.optimize.minimize(
         value,
         np.zeros(size + len(costs)),
         jac=gradient,

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from validphys_simu.inference.density import Density
 from validphys_simu.inference.priors import Priors
@@ -75,7 +76,7 @@ def log_integral(density: Density, states: np.ndarray, seed: int) -> tuple[float
 
     finite = np.concatenate([of_chains, of_draws])
     finite = finite[np.isfinite(finite)]
-    found = optimize.brentq(
+    found = scipy.optimize.brentq(
         lambda guess: np.subtract(*overlaps(guess).mean(axis=1)),
         finite.min() - 50,
         finite.max() + 50,

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from validphys_simu.inference.descent import CREEP, descend, descend_with_hinges
 from validphys_simu.inference.likelihood import CoefficientLikelihood
@@ -113,7 +113,7 @@ def _least_squares(objective: Objective, origin: np.ndarray) -> np.ndarray:
     step = vectors @ (target / roots)
     low, high = (priors.low - origin)[free] / units, (priors.high - origin)[free] / units
     if (step < low).any() or (step > high).any():
-        step = optimize.lsq_linear(design, target, (low, high), method="bvls", tol=1e-14).x
+        step = scipy.optimize.lsq_linear(design, target, (low, high), method="bvls", tol=1e-14).x
     point = origin.copy()
     point[free] += units * step
     return priors.clip(point)

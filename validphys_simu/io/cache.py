@@ -1,5 +1,6 @@
 """A per-user cache whose keys are hashes of contents, safe for jobs that start together."""
 
+import functools
 import json
 import logging
 import pickle
@@ -24,8 +25,12 @@ _SIZES = ".sizes.json"
 
 def cache_entry(kind: str, inputs: object) -> Path:
     """Where `cached_folder` keeps its folder for these inputs, built or not."""
-    code = (source_digest("validphys_simu"), library_versions())
-    return private_folder() / kind / digest(inputs, code)[:32]
+    return private_folder() / kind / digest(inputs, _code_digest())[:32]
+
+
+@functools.cache
+def _code_digest() -> str:
+    return digest(source_digest("validphys_simu"), library_versions())
 
 
 def cached_folder(kind: str, inputs: object, build: Callable[[Path], object]) -> Path:

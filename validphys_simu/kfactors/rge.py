@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.interpolate import BarycentricInterpolator
+import scipy
 
 from validphys_simu.io.cache import cached
 from validphys_simu.io.errors import InputError, MissingResource
@@ -46,7 +46,9 @@ def evolved(
             for place, direction in enumerate(directions):
                 column, solution = _solution(tuple(sorted(direction.items())), settings, end)
                 at_nodes[..., place] = solution[:, [column.get(name, -1) for name in names]]
-            curve = BarycentricInterpolator(_log_nodes(running.scale, end), np.eye(_NODES))
+            curve = scipy.interpolate.BarycentricInterpolator(
+                _log_nodes(running.scale, end), np.eye(_NODES)
+            )
             values[chosen] = np.tensordot(curve(np.log(scales[chosen])), at_nodes, 1)
     return values
 

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 import yaml
 from ruamel.yaml import YAML, YAMLError
-from scipy.interpolate import CubicHermiteSpline, make_interp_spline
 
 from validphys_simu.io.errors import InputError
 
@@ -162,4 +162,6 @@ def _spline(knots: bytes, linear: bool) -> Callable[[np.ndarray], np.ndarray]:
     # The slope at a knot is the mean of those on its two sides.
     sides = np.pad(np.diff(unit, axis=0) / np.diff(logs)[:, None], [(1, 1), (0, 0)], "edge")
     slopes = (sides[:-1] + sides[1:]) / 2
-    return make_interp_spline(logs, unit, 1) if linear else CubicHermiteSpline(logs, unit, slopes)
+    if linear:
+        return scipy.interpolate.make_interp_spline(logs, unit, 1)
+    return scipy.interpolate.CubicHermiteSpline(logs, unit, slopes)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
+import scipy
 
 from validphys_simu.io.cache import cached
 from validphys_simu.io.errors import InputError
@@ -63,7 +63,9 @@ class Operator:
     @functools.cached_property
     def _splines(self) -> list:
         return [
-            make_interp_spline(log_log(q), np.eye(len(q)), min(_SPLINE_DEGREE, len(q) - 1))
+            scipy.interpolate.make_interp_spline(
+                log_log(q), np.eye(len(q)), min(_SPLINE_DEGREE, len(q) - 1)
+            )
             for q in self.q_blocks
         ]
 
