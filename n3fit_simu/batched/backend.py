@@ -16,6 +16,8 @@ else:
     import tensorflow as tf
 
 _FEWER, _LIGHT_GROUP = 4, 10
+# These passes over the traced graph delay the first step, and make no later one quicker.
+_IDLE_PASSES = ("constant_folding", "dependency_optimization", "loop_optimization", "remapping")
 
 
 def set_precision(dtype: str) -> None:
@@ -28,6 +30,7 @@ def configure(cores: int, dtype: str) -> None:
     """Call before any tensor exists. A batch is quickest on one core, beside the other batches."""
     set_precision(dtype)
     if not USES_JAX:
+        tf.config.optimizer.set_experimental_options(dict.fromkeys(_IDLE_PASSES, False))
         # A process that has already used TensorFlow keeps the threads that it has.
         with contextlib.suppress(RuntimeError):
             tf.config.threading.set_intra_op_parallelism_threads(1)
