@@ -11,7 +11,7 @@ over 20 GB for 24.
 Both run on the same cores, and all times are CPU times. Stock's step is the time between its log
 lines for epochs 100 and 200. Ours is the average over a whole fit, with its early epochs,
 compilation and all corrections: what that fit takes beyond one of a single epoch. "Outside
-training" is set-up plus fit, less the steps, with our cache filled.
+training" is set-up plus fit, less the steps, with our cache filled; ours is the median of three.
 """
 
 import argparse
@@ -86,7 +86,11 @@ def ours(card: dict, size: int) -> Result:
         path = write_card(card, "ours", **network)
         return timed("simufit", "setup", path).seconds, timed("simufit", "fit", path, 1, "-r", size)
 
-    (setup, short), (_, whole) = run(epochs=1), run()
+    # One run of a few seconds varies by a fifth on a busy machine.
+    setup, short = sorted(
+        (run(epochs=1) for _ in range(3)), key=lambda own: own[0] + own[1].seconds
+    )[1]
+    _, whole = run()
     summaries = Path("ours").glob("nnfit/replica_*/ours.json")
     steps = sum(json.loads(path.read_text())["stop_epoch"] for path in summaries)
     return Result((whole.seconds - short.seconds) / steps, setup + short.seconds, whole.gigabytes)

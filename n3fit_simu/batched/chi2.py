@@ -47,8 +47,8 @@ class LowRankBlock(NamedTuple):
         return self.systematics.shape[0]
 
     def inverse(self, sides: np.ndarray) -> np.ndarray:
-        grams = np.stack([own.T @ own for own in (self.systematics[side] for side in sides)])
-        return np.linalg.inv(np.eye(grams.shape[1]) + grams)
+        shared, one = np.asarray(self.systematics), np.eye(self.systematics.shape[1])
+        return np.stack([_inverse(one + own.T @ own) for own in (shared[side] for side in sides)])
 
     def solve(self, residuals: Array, sides: Array, inverse: Array, ops: Any) -> Array:
         sides = ops.expand_dims(sides, 2)
@@ -180,6 +180,12 @@ def _factorise(
             return unit, LowRankBlock(vectors[:, -rank:] * np.sqrt(abs(values[-rank:])))
     unit = np.sqrt(variance)
     return unit, DenseBlock(covariance / np.outer(unit, unit))
+
+
+def _inverse(positive: np.ndarray) -> np.ndarray:
+    """Invert by Cholesky's method, which for 1 + Sᵀ·S needs no check of the condition."""
+    upper, _ = linalg.lapack.dpotri(linalg.lapack.dpotrf(positive.T)[0], overwrite_c=True)
+    return upper + np.triu(upper, 1).T
 
 
 def touched(sizes: list[int], marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

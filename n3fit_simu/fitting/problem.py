@@ -123,13 +123,20 @@ class ProblemBuilder:
         sampling = Sampling.interpolated(self._x, *inputs, approximations.QUICK_SPACING)
         if not approximations.worth_expanding(by_theory[0]):
             return sampling, self._exact_predictors[0]
-        expanded = [self._expanded(*own) for own in enumerate(by_theory)]
-        return sampling, self._predictor(expanded, pads=True)
-
-    def _expanded(self, theory: int, measured: list[Observable]) -> list[Observable]:
         data = self.measurements
-        datasets = self.coefficients.theories.datasets(data.datasets, theory)
         allowed = approximations.allowed_errors(data.t0_predictions, data.uncertainties)
+
+        def stack() -> Predictor:
+            each = [self._expanded(*own, allowed) for own in enumerate(by_theory)]
+            return self._predictor(each, pads=True)
+
+        key = (self._table_inputs, self._reference(self._x), allowed, self._coordinates.ratios)
+        return sampling, cached("quick", key, stack)
+
+    def _expanded(
+        self, theory: int, measured: list[Observable], allowed: np.ndarray
+    ) -> list[Observable]:
+        datasets = self.coefficients.theories.datasets(self.measurements.datasets, theory)
         each_allowed = np.split(allowed, np.cumsum([o.n_points for o in measured])[:-1])
         each = zip(datasets, measured, each_allowed, self._near_poles, strict=True)
         return [

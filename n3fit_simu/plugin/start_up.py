@@ -40,7 +40,9 @@ def _import_tensorflow_alone() -> None:
 
 def _chosen_backend() -> str:
     """Read Keras's setting, which it reveals only by loading that backend."""
-    file = Path(os.environ.get("KERAS_HOME", "~/.keras"), "keras.json").expanduser()
+    home = Path("~").expanduser()
+    default = (home if os.access(home, os.W_OK) else Path("/tmp")) / ".keras"
+    file = Path(os.environ.get("KERAS_HOME", default), "keras.json").expanduser()
     stored = "tensorflow"
     with contextlib.suppress(OSError, ValueError):
         stored = json.loads(file.read_bytes()).get("backend", stored)
