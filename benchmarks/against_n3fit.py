@@ -87,9 +87,8 @@ def ours(card: dict, size: int) -> Result:
         return timed("simufit", "setup", path).seconds, timed("simufit", "fit", path, 1, "-r", size)
 
     # One run of a few seconds varies by a fifth on a busy machine.
-    setup, short = sorted(
-        (run(epochs=1) for _ in range(3)), key=lambda own: own[0] + own[1].seconds
-    )[1]
+    runs = [run(epochs=1) for _ in range(3)]
+    _, (setup, short), _ = sorted(runs, key=lambda own: own[0] + own[1].seconds)
     _, whole = run()
     summaries = Path("ours").glob("nnfit/replica_*/ours.json")
     steps = sum(json.loads(path.read_text())["stop_epoch"] for path in summaries)

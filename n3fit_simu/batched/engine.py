@@ -71,7 +71,8 @@ class Engine:
         checkpoints: Path | None = None,
     ) -> Progress:
         """Train these replicas together, until all have stopped."""
-        queue = Queue(lambda _: (weights, replicas), *[len(weights)] * 3)
+        count = len(weights)
+        queue = Queue(lambda _: (weights, replicas), count, n_seats=count, leaving_together=count)
         (everyone,) = self.stream(queue, report, checkpoints)
         return everyone.progress
 

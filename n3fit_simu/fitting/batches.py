@@ -5,7 +5,6 @@ import math
 import shutil
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,14 +53,21 @@ def remaining(fit_folder: Path, batches: list[list[int]]) -> list[Batch]:
     left = []
     for batch in batches:
         checkpoints = checkpoint_folder(fit_folder, batch)
-        if not (numbers := unfinished(fit_folder, batch)):
+        missing, begun = unfinished(fit_folder, batch), _begun(checkpoints, batch)
+        # Without its list, a checkpoint could be taken for that of other replicas.
+        if not (missing and begun):
             shutil.rmtree(checkpoints, ignore_errors=True)
-            continue
-        with suppress(FileNotFoundError, ValueError, TypeError):
-            begun = set(json.loads((checkpoints / _NUMBERS_FILE).read_bytes()))
-            numbers = [number for number in batch if number in begun] or numbers
-        left.append(Batch(numbers, checkpoints))
+        if missing:
+            left.append(Batch(begun or missing, checkpoints))
     return left
+
+
+def _begun(checkpoints: Path, batch: list[int]) -> list[int]:
+    try:
+        listed = set(json.loads((checkpoints / _NUMBERS_FILE).read_bytes()))
+    except FileNotFoundError, ValueError, TypeError:
+        return []
+    return [number for number in batch if number in listed]
 
 
 def run_all(

@@ -19,7 +19,7 @@ from n3fit_simu.batched import engine
 from n3fit_simu.batched.checkpoints import save_checkpoint
 from n3fit_simu.cli import main
 from n3fit_simu.fitting import batches, simultaneous, tsv
-from validphys_simu.io.layout import finished_replicas, replica_folder
+from validphys_simu.io.layout import finished_replicas, replica_folder, summary_file
 from validphys_simu.results import provenance
 from validphys_simu.results.record import read_record
 from validphys_simu.runcard import read_fit_card
@@ -127,6 +127,19 @@ def test_a_refilled_batch_writes_as_it_goes_and_resumes_to_the_same_result(
     for own in (whole, folder):
         shutil.rmtree(replica_folder(own, lost))
     assert outputs(folder) == outputs(whole)
+
+
+@pytest.mark.parametrize("listed", [None, "", "5", "[1, 2, 3]"])
+def test_a_checkpoint_serves_only_the_replicas_that_it_lists(tmp_path, listed):
+    ((_, checkpoints),) = batches.remaining(tmp_path, [[1, 2, 3]])
+    for path in (checkpoints / "model_progress.npz", summary_file(tmp_path, 1)):
+        path.parent.mkdir(parents=True)
+        path.touch()
+    if listed is not None:
+        (checkpoints / "replicas.json").write_text(listed)
+    ((numbers, _),) = batches.remaining(tmp_path, [[1, 2, 3]])
+    expected = ([1, 2, 3], True) if listed == "[1, 2, 3]" else ([2, 3], False)
+    assert (numbers, checkpoints.exists()) == expected
 
 
 @pytest.mark.slow
