@@ -48,7 +48,7 @@ class TheoryModel:
     def fit_of(self, pdf: PDF) -> StoredFit | None:
         """The fit that made this PDF, if it has parameters."""
         folder = self.fit_folder(pdf)
-        return _fit_with_parameters(folder, pdf) if folder else None
+        return _fit_with_parameters(folder, pdf, self.loader) if folder else None
 
     def kfactor(self, dataset: SimuDataSet, pdf: PDF) -> Polynomial:
         """K − 1. A dataset without `simu_fac` in the report keeps the one it was fitted with."""
@@ -111,10 +111,12 @@ def _after_mean(replicas: np.ndarray) -> np.ndarray:
 
 
 @functools.lru_cache(maxsize=64)
-def _fit_with_parameters(folder: Path, pdf: PDF) -> StoredFit | None:
+def _fit_with_parameters(folder: Path, pdf: PDF, loader: SimuLoader) -> StoredFit | None:
     """Cached under the PDF too, whose identity changes when the fit is made again."""
     if notice := notice_of_changes(folder):
         log_once(notice)
+    if folder in loader.opened_fits:
+        loader.opened_fits[folder] = notice
     fit = StoredFit(folder)
     if not fit.parameters:
         return None

@@ -11,7 +11,7 @@ from validphys.core import InternalCutsWrapper, TupleComp
 from validphys.filters import Rule
 
 from validphys_simu.data.commondata import CachedCommonData
-from validphys_simu.io.cache import cached
+from validphys_simu.io.cache import cached_object
 from validphys_simu.io.errors import InputError
 from validphys_simu.io.text import COMMA_ADVICE
 from validphys_simu.kfactors import DatasetFactors
@@ -64,7 +64,7 @@ def _passing_points(commondata: CachedCommonData, rules: Sequence[Rule]) -> tupl
         repr((rule.rule_string, rule.local_variables, rule.variables, rule.defaults))
         for rule in concerned
     )
-    return cached(
+    return cached_object(
         "cuts",
         (commondata.digest, formulas),
         lambda: tuple(n for n in range(data.ndata) if all(rule(view, n) for rule in concerned)),

@@ -59,7 +59,8 @@ class SimuLoader(OpenLoader):
         super().__init__(profile)
         # A stock loader looks for official resources, so that its downloads come before our errors.
         self._host = self.host_class(self.nnprofile)
-        self.opened_fits: set[Path] = set()
+        # For each, what has changed since it was fitted, once that is known.
+        self.opened_fits: dict[Path, str | None] = {}
         self._theories: dict[str, TheoryIDSpec] = {}
         self._commondata: dict[tuple, CachedCommonData] = {}
         self._sources: dict[tuple, TableSource] = {}
@@ -122,7 +123,7 @@ class SimuLoader(OpenLoader):
                     f"The fit '{fitname}' is neither a folder here nor in {self.resultspath}. "
                     "Give the path of its folder, or get a published fit with `vp-get fit NAME`."
                 ) from error
-        self.opened_fits.add(folder)
+        self.opened_fits.setdefault(folder, None)
         return FolderFit(folder.name, folder)
 
     def check_pdf(self, name: str | Path) -> FolderPDF:

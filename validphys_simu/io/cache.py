@@ -84,13 +84,21 @@ def cached[Value](kind: str, inputs: object, compute: Callable[[], Value]) -> Va
 
     The key also covers every module of the package that defines `compute`.
     """
-    module = getattr(compute, "func", compute).__module__
-    key = (inputs, source_digest(module.partition(".")[0]))
-    folder = cached_folder(kind, key, lambda draft: joblib.dump(compute(), draft / "value"))
-    value: Value = joblib.load(folder / "value", mmap_mode="c")
+    value: Value = joblib.load(_stored(kind, inputs, compute, joblib.dump), mmap_mode="c")
     return value
 
 
 def cached_object[Value](kind: str, inputs: object, compute: Callable[[], Value]) -> Value:
     """Like `cached`, but read whole, since each array that is mapped holds a file descriptor."""
-    return pickle.loads(cached(kind, inputs, lambda: pickle.dumps(compute())))
+    with _stored(kind, inputs, compute, pickle.dump).open("rb") as stream:
+        value: Value = pickle.load(stream)
+    return value
+
+
+def _stored(kind: str, inputs: object, compute: Callable[[], object], dump: Callable) -> Path:
+    def build(draft: Path) -> None:
+        with (draft / "value").open("wb") as stream:
+            dump(compute(), stream)
+
+    module = getattr(compute, "func", compute).__module__
+    return cached_folder(kind, (inputs, source_digest(module.partition(".")[0])), build) / "value"

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from validphys_simu.io.cache import cached
+from validphys_simu.io.cache import cached_object
 from validphys_simu.io.digests import file_digest
 
 # A smaller file is hashed sooner than a cache entry is read.
@@ -29,4 +29,4 @@ def _digest(path: Path, inode: int, size: int, changed_ns: int) -> str:
     if size < _LARGE_BYTES or time.time() < changed_ns / 1e9 + _SETTLED_SECONDS:
         return file_digest(path)
     state = (str(path.absolute()), inode, size, changed_ns)
-    return cached("digest", state, lambda: file_digest(path))
+    return cached_object("digest", state, lambda: file_digest(path))

@@ -84,9 +84,9 @@ def run_actions(
         builder.resolve_fuzzytargets()
         parser.dump_lockfile()
         builder.execute_sequential()
-    if notices := list(
-        filter(None, map(notice_of_changes, sorted(environment.loader.opened_fits)))
-    ):
+    opened = sorted(environment.loader.opened_fits.items())
+    each = (notice_of_changes(folder) if known is None else known for folder, known in opened)
+    if notices := list(filter(None, each)):
         _show_at_the_top(notices, output)
 
 
