@@ -36,6 +36,22 @@ def test_a_figure_keeps_its_outline_ticks_and_offset(tmp_path, scale, labels):
     np.testing.assert_allclose(*sizes, rtol=0.02)
 
 
+@pytest.mark.parametrize("has_grid", [False, True])
+def test_minor_ticks_look_as_they_did(tmp_path, has_grid):
+    def shared():
+        upper, lower = Figure().subplots(2, sharex=True)
+        lower.set(xscale="log", yscale="log", xlim=(1e-3, 1), ylim=(1, 300))
+        upper.grid(has_grid, which="minor")
+        lower.tick_params(which="both", right=True, labelleft=False, labelbottom=False)
+        return upper.figure
+
+    shared().savefig(tmp_path / "plain.png", bbox_inches="tight")
+    quick, where = shared(), {"paths": [tmp_path / "quick.png"], "output": tmp_path}
+    ReportBuilder.get_result(figure(lambda: quick), {}, where)
+    assert len(quick.axes[1].lines) == (2 if has_grid else 3)
+    np.testing.assert_array_equal(*(imread(tmp_path / f"{n}.png") for n in ("plain", "quick")))
+
+
 @pytest.mark.parametrize("ends", [(1, 1, 1, 1), (1, 1, 2, 1)])
 def test_panels_lose_their_x_labels_only_if_all_share_that_axis(ends):
     def draw(ax, end):

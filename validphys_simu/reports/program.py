@@ -32,8 +32,9 @@ from validphys_simu.runcard.inheritance import MAX_CARD_MEGABYTES
 log = logging.getLogger(__name__)
 
 FORMATS = ("png", "pdf")
-# A fixed height of titles spares measuring each axis again.
-_STYLE = [mplstyles.smallstyle, {"axes.titley": 1.0}]
+# A fixed height of titles spares measuring each axis again. Unhinted text is quicker to draw, and
+# as wide in PNG as in PDF.
+_STYLE = [mplstyles.smallstyle, {"axes.titley": 1.0, "text.hinting": "no_hinting"}]
 # The first module that has a name provides it.
 PROVIDERS = [*actions.PROVIDERS, *data.PROVIDERS, *reversed(validphys.app.providers)]
 

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from matplotlib import rcParams
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, Tick
 from matplotlib.backends.backend_agg import FigureCanvasAgg, RendererAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
+from matplotlib.lines import Line2D
 from matplotlib.mathtext import MathTextParser
-from matplotlib.ticker import FixedFormatter, FixedLocator
+from matplotlib.ticker import FixedFormatter, FixedLocator, NullLocator
 from reportengine import figure
 from reportengine.resourcebuilder import ResourceBuilder
 
@@ -51,6 +52,30 @@ def _settle_ticks(axis: Axis) -> None:
         axis.set_tick_params("minor", label1On=False, label2On=False)
 
 
+def _join_minor_ticks(axes: list[Axes]) -> None:
+    """Draw an axis's bare minor ticks as one line. matplotlib has five artists for each."""
+    each: list[Any] = [axis for ax in axes for axis in (ax.xaxis, ax.yaxis)]
+    places = {axis: axis.get_minorticklocs() for axis in each}
+    ticks = {axis: axis.get_minor_ticks(1)[0] for axis in each if len(places[axis])}
+    # Shared axes share their locator, so none may lose it while another needs it.
+    needed = [axis.minor for axis, tick in ticks.items() if not _is_bare(axis, tick)]
+    for axis, tick in ticks.items():
+        if axis.minor in needed:
+            continue
+        for mark in filter(Line2D.get_visible, (tick.tick1line, tick.tick2line)):
+            points = np.repeat(mark.get_xydata(), len(places[axis]), axis=0)
+            points[:, "xy".index(axis.axis_name)] = places[axis]
+            (line := Line2D(*points.T)).update_from(mark)
+            line.set(zorder=axis.get_zorder(), clip_on=False, in_layout=False)
+            axis.axes.add_artist(line)
+        axis.set_minor_locator(NullLocator())
+
+
+def _is_bare(axis: Any, tick: Tick) -> bool:
+    is_plain = axis.axes.name == "rectilinear" and axis.axes.axison and axis.get_visible()
+    return is_plain and not any(a.get_visible() for a in (tick.gridline, tick.label1, tick.label2))
+
+
 def _settle_label(ax: Axes, axis: Axis) -> None:
     """Keep a label where it was just put. matplotlib would measure the ticks again for it."""
     place = axis.label.get_transform().transform(axis.label.get_position())
@@ -86,6 +111,7 @@ class _Measured:
             for ax in drawn.axes:
                 _settle_ticks(ax.xaxis)
                 _settle_ticks(ax.yaxis)
+            _join_minor_ticks(drawn.axes)
             outline = drawn.get_tightbbox(_Canvas(drawn).get_renderer())
             self._outline = outline.padded(rcParams["savefig.pad_inches"])
             for ax in drawn.axes:
