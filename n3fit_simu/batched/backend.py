@@ -128,9 +128,11 @@ def uniform_draws(seeds: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.nd
         return keras.random.uniform((), *own[1:], seed=_Seed(own[0]))
 
     dtype = keras.config.floatx()
-    inputs = to_device((seeds.astype(np.uint32 if USES_JAX else np.int64), low, high), dtype)
     if USES_JAX:
+        inputs = to_device((seeds.astype(np.uint32), low, high), dtype)
         return np.asarray(jax.vmap(draw)(inputs))
+    # TensorFlow reads a bound that is a Python number in single precision.
+    inputs = to_device((seeds.astype(np.int64), np.float32(low), np.float32(high)), dtype)
     each = tf.function(lambda: tf.map_fn(draw, inputs, fn_output_signature=dtype), autograph=False)
     return each().numpy()
 

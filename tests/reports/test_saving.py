@@ -37,6 +37,7 @@ def test_a_figure_keeps_its_outline_ticks_and_offset(tmp_path, scale, labels):
 
 
 @pytest.mark.parametrize("has_grid", [False, True])
+@matplotlib.style.context("default")
 def test_minor_ticks_look_as_they_did(tmp_path, has_grid):
     def shared():
         upper, lower = Figure().subplots(2, sharex=True)
