@@ -185,7 +185,8 @@ def _factorise(
 def _inverse(positive: np.ndarray) -> np.ndarray:
     """Invert by Cholesky's method, which for 1 + Sᵀ·S needs no check of the condition."""
     upper, _ = linalg.lapack.dpotri(linalg.lapack.dpotrf(positive.T)[0], overwrite_c=True)
-    return upper + np.triu(upper, 1).T
+    # In the order that a worker would load, since products round by the order in memory.
+    return np.ascontiguousarray(upper + np.triu(upper, 1).T)
 
 
 def touched(sizes: list[int], marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -205,7 +205,9 @@ def test_each_closure_takes_its_own_true_pdf_and_coefficient(source, tmp_path):
 @pytest.mark.slow
 def test_a_study_counts_its_intervals_and_can_be_extended(tmp_path, capfd):
     truth = -0.01  # so that a fit which finds no signal fails
-    card, folder = card_of(tmp_path, "a", BRIEF, truth={"W": truth}), tmp_path / "study"
+    # With fewer epochs, a closure keeps only two replicas, and its mean is too noisy.
+    card = card_of(tmp_path, "a", BRIEF | {"epochs": 1600}, truth={"W": truth})
+    folder = tmp_path / "study"
     assert simufit("coverage", card, "-c", 3, "-n", 4, "-o", folder, "--both") == 0
     shown = capfd.readouterr().out
     closures, table = (pd.read_csv(folder / f"{name}.csv") for name in ("closures", "coverage"))
